@@ -17,6 +17,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 SOURCE_FLAGS = -std=c++20 -Wall -Wextra -Wshadow -I. -I$(BUILD)/generated \
 	$(addprefix -isystem ,$(CUDA_INCLUDE))
 compile_with = $(eval $(BUILD)/obj/$1%.o $(BUILD)/tidy/$1%.ok: SOURCE_FLAGS += $2)
+sources_in = $(sort $(shell find $1 -name '*.cpp'))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $1))
 
 # `make V=1` shows the commands.

@@ -13,13 +13,17 @@ LINT_TYPED := $(filter-out tests/%,$(LINT_PYTHON)) $(filter tests/sim/%,$(LINT_P
 LINT_SHELL := $(filter %.sh %.bash .ci/run tests/gpu/run,$(FILES))
 LINT_TIDY := $(patsubst %.cpp,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(FILES)))
 
-.PHONY: lint lint-format lint-tidy lint-python lint-types lint-shell
+.PHONY: lint lint-format lint-layers lint-tidy lint-python lint-types lint-shell
 lint:
 	@scripts/install-deps.sh $(LINT_GROUPS)
-	@$(MAKE) -j$(JOBS) --keep-going --output-sync lint-format lint-python lint-types lint-shell lint-tidy
+	@$(MAKE) -j$(JOBS) --keep-going --output-sync lint-format lint-layers lint-python lint-types \
+		lint-shell lint-tidy
 
 lint-format:
 	$(Q)$(if $(LINT_CPP),clang-format-14 --dry-run --Werror $(LINT_CPP),:)
+
+lint-layers:
+	$(Q)$(PYTHON) scripts/check_layers.py $(LINT_CPP)
 
 lint-python: $(call envs,lint)
 	$(Q)$(if $(LINT_PYTHON),$(ENVS)/lint/bin/ruff check --quiet $(LINT_PYTHON),:)

@@ -29,7 +29,7 @@ LINT_GROUPS += windows
 WINDOWS_FLAGS := -D_WIN32_WINNT=0x0A00 -DNOMINMAX -DWIN32_LEAN_AND_MEAN -DPSAPI_VERSION=2 \
 	$(if $(DETOURS_PREFIX),$(addprefix -isystem $(DETOURS_PREFIX)/,include include/detours))
 MINGW_HEADERS = $(wildcard /usr/lib/gcc/$(MINGW)/*-posix/include/c++)
-$(addsuffix /windows/%.ok,$(addprefix $(BUILD)/tidy/,shim tools tests)): SOURCE_FLAGS += \
+$(addsuffix /windows/%.ok,$(addprefix $(BUILD)/tidy/,shim/platform tools/platform tests)): SOURCE_FLAGS += \
 	--target=x86_64-w64-windows-gnu $(WINDOWS_FLAGS) -idirafter /usr/include -Wno-unused-command-line-argument \
 	$(addprefix -isystem ,$(MINGW_HEADERS) $(MINGW_HEADERS)/$(MINGW) /usr/$(MINGW)/include)
 
@@ -40,8 +40,8 @@ $(BUILD)/generated/$1.h.gch: $1/precompiled.h
 	$$(call announce,CXX )
 	$(Q)cp $$< $$(basename $$@)
 	$(Q)$$(CXX) $$(CXXFLAGS) $$(SOURCE_FLAGS) $2 -x c++-header $$(basename $$@) -o $$@
-$(call objects,$(filter-out $3,$(wildcard $1/*/*.cpp))): private SOURCE_FLAGS += -include $(BUILD)/generated/$1.h
-$(call objects,$(wildcard $1/*/*.cpp)): | $(BUILD)/generated/$1.h.gch
+$(call objects,$(filter-out $3,$(call sources_in,$1))): private SOURCE_FLAGS += -include $(BUILD)/generated/$1.h
+$(call objects,$(call sources_in,$1)): | $(BUILD)/generated/$1.h.gch
 endef
 $(eval $(call precompile_in,shim,$(SHIM_FLAGS)))
 $(eval $(call precompile_in,tools,,%/fmt.cpp))
@@ -52,21 +52,21 @@ endif
 ifeq ($(PORT),windows)
 SOURCE_FLAGS += $(WINDOWS_FLAGS) -isystem $(BUILD)/include
 # GCC takes a read from the thread's block, at a small offset, for one through a null pointer.
-$(call compile_with,shim/windows/,-Wno-array-bounds)
+$(call compile_with,shim/platform/windows/,-Wno-array-bounds)
 WINDOWS_LINK = $(CXX) $(LDFLAGS) -static $(filter %.o %.def,$^) -o $@
 DETOURS := $(if $(DETOURS_PREFIX),-L$(DETOURS_PREFIX)/lib -ldetours)
-windows_sources = $(filter-out $1/linux/%,$(wildcard $1/*/*.cpp))
+windows_sources = $(filter-out $1/platform/linux/%,$(call sources_in,$1))
 
 windows-product: $(BUILD)/gpushim.dll $(BUILD)/gpushim.exe
 	@$(if $(DETOURS),:,echo 'Built without Detours, so `gpushim run` cannot inject: see docs/windows.md')
 
-$(BUILD)/gpushim.dll: $(call objects,$(call windows_sources,shim)) shim/windows/exports.def
+$(BUILD)/gpushim.dll: $(call objects,$(call windows_sources,shim)) shim/platform/windows/exports.def
 	$(call announce,LINK)
 	$(Q)$(WINDOWS_LINK) -shared $(DETOURS) -lntdll -Wl,--wrap=getenv
-$(call objects,$(wildcard shim/windows/*.cpp)): | $(SHIM_GENERATED)
+$(call objects,$(wildcard shim/platform/windows/*.cpp)): | $(SHIM_GENERATED)
 
-$(BUILD)/gpushim.exe: $(call objects,$(call windows_sources,tools) $(wildcard shim/format/*.cpp) \
-		tools/windows/reader.rc)
+$(BUILD)/gpushim.exe: $(call objects,$(call windows_sources,tools) $(wildcard shim/common/*.cpp) \
+		tools/platform/windows/reader.rc)
 	$(call announce,LINK)
 	$(Q)$(WINDOWS_LINK) $(DETOURS) -lntdll -ldbghelp \
 		-Wl,--wrap=_ZNKSt7codecvtIwciE5do_inERiPKcS3_RS3_PwS5_RS5_
@@ -80,7 +80,7 @@ $(BUILD)/generated/tools.h.gch: | $(BUILD)/include
 $(BUILD)/include:
 	$(Q)mkdir -p $@ && ln -s $(addprefix /usr/include/,fmt CLI nlohmann) $@
 
-$(call objects,shim/windows/detours.cpp tools/windows/detours.cpp): $(BUILD)/detours-prefix
+$(call objects,shim/platform/windows/detours.cpp tools/platform/windows/detours.cpp): $(BUILD)/detours-prefix
 $(BUILD)/detours-prefix: FORCE
 	$(if $(DETOURS_PREFIX),$(if $(wildcard $(addprefix $(DETOURS_PREFIX)/include/,detours.h \
 		detours/detours.h)),,$(error DETOURS_PREFIX has no include/detours.h: see docs/windows.md)))

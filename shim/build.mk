@@ -3,16 +3,16 @@ SHIM_UNWINDER := $(BUILD)/gpushim-libs/libgpushim-unwind.so
 PRODUCT += $(SHIM) $(SHIM_UNWINDER)
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CXX) -dumpmachine)))
-SHIM_SOURCES := $(filter-out shim/windows/%,$(wildcard shim/*/*.cpp))
-SHIM_OBJECTS := $(call objects,$(SHIM_SOURCES) shim/linux/$(MACHINE)/jumps.S)
+SHIM_SOURCES := $(filter-out shim/platform/windows/%,$(call sources_in,shim))
+SHIM_OBJECTS := $(call objects,$(SHIM_SOURCES) shim/platform/linux/$(MACHINE)/jumps.S)
 
 # Always optimised: the way in depends on tail calls. The TLS model spares a call at each access.
 SHIM_FLAGS := -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-exceptions -fno-rtti \
-	-fno-plt -fasynchronous-unwind-tables -Wno-deprecated-declarations -Ishim/linux/$(MACHINE)
+	-fno-plt -fasynchronous-unwind-tables -Wno-deprecated-declarations -Ishim/platform/linux/$(MACHINE)
 $(call compile_with,shim/,$(SHIM_FLAGS))
 # A sanitizer calls into these before it is ready.
-$(foreach part,nex dlsy dlope signal,$(call compile_with,shim/linux/$(part),-fno-sanitize=all))
-$(call compile_with,tests/unit/shim/,-Ishim/linux/$(MACHINE))
+$(foreach part,nex dlsy dlope signal,$(call compile_with,shim/platform/linux/$(part),-fno-sanitize=all))
+$(call compile_with,tests/unit/shim/,-Ishim/platform/linux/$(MACHINE))
 $(foreach part,hooks/wrapper hooks/bank linux/export,$(call compile_with,shim/$(part),-g1))
 
 # With a tail call anywhere in it, GCC copies a wrapper's stack arguments before using them.
@@ -26,7 +26,7 @@ $(BUILD)/generated/shim/stamp: scripts/generate_entry_points.py shim/driver/cuda
 	$(Q)$(CXX) -E -P -x c++ -w $(addprefix -isystem ,$(CUDA_INCLUDE)) shim/driver/cuda_headers.h | \
 		$(PYTHON) $< $(@D) $(filter shim/hooks/%,$^) && touch $@
 $(SHIM_GENERATED): $(BUILD)/generated/shim/stamp ;
-$(filter-out $(BUILD)/obj/shim/format/%,$(SHIM_OBJECTS)) \
+$(filter-out $(BUILD)/obj/shim/common/%,$(SHIM_OBJECTS)) \
 	$(patsubst %.cpp,$(BUILD)/tidy/%.ok,$(SHIM_SOURCES)): | $(SHIM_GENERATED)
 
 $(BUILD)/obj/%.o: %.S
@@ -34,10 +34,10 @@ $(BUILD)/obj/%.o: %.S
 	$(Q)$(CXX) -c $< -o $@
 
 # It needs only glibc: a preloaded libstdc++ would displace the newer one that conda's Python has.
-$(SHIM): $(SHIM_OBJECTS) shim/linux/exports.map | $(SHIM_UNWINDER)
+$(SHIM): $(SHIM_OBJECTS) shim/platform/linux/exports.map | $(SHIM_UNWINDER)
 	$(call announce,LINK)
 	$(Q)$(CXX) -shared $(LDFLAGS) $(filter %.o,$^) -o $@ -static-libstdc++ -static-libgcc \
-		-Wl,--as-needed -ldl -pthread -Wl,--version-script,shim/linux/exports.map \
+		-Wl,--as-needed -ldl -pthread -Wl,--version-script,shim/platform/linux/exports.map \
 		-Wl,-soname,libgpushim.so,--build-id,-z,defs,-z,nodelete,-z,now,--gc-sections \
 		-Wl,--enable-new-dtags,-rpath,'$$ORIGIN/gpushim-libs'
 
@@ -46,4 +46,4 @@ $(SHIM_UNWINDER): scripts/bundle-unwinder.sh
 	$(Q)$< $(@D) $(CXX)
 
 # For unit tests: the parts that work on plain values, and need no platform.
-SHIM_UNIT_OBJECTS := $(call objects,$(addprefix shim/policy/,back_off budget owners) shim/record/holdings)
+SHIM_UNIT_OBJECTS := $(call objects,$(addprefix shim/memory/,back_off budget owner_names) shim/trace/holdings)

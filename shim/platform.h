@@ -16,7 +16,7 @@
 #include <span>
 #include <string_view>
 
-#include "shim/format/run_folder.h"
+#include "shim/common/run_folder.h"
 #include "shim/format/stacks.h"
 
 namespace gpushim::platform {
@@ -55,7 +55,7 @@ struct Identity {
 Identity identify_process(std::span<char> buffer);
 
 // Puts the working folder before a relative path, and returns whether it did.
-bool make_absolute(format::Path& path);
+bool make_absolute(common::Path& path);
 
 // Creates the trace in `folder`, with all its space reserved, locks it and maps it. Returns null,
 // and says why in `problem`, if any of that fails.
@@ -66,7 +66,7 @@ void flush_trace();
 bool claim_process();
 // Before the trace begins, perhaps on several threads at once. Returns a problem, or null.
 const char* load_unwinder();
-// Arranges for record::end_process to be called however the process ends.
+// Arranges for trace::end_process to be called however the process ends.
 void watch_process_end();
 // Arranges for retire_thread(thread) to be called when the calling thread ends.
 void watch_thread_end(void* thread);
@@ -78,7 +78,7 @@ struct Module {
   uint64_t file_size;
   uint64_t modified_ns;
   std::string_view build_id;
-  format::Path path;
+  common::Path path;
 };
 bool find_module(const void* address, Module& module);
 bool is_in_a_module(const void* address);

@@ -2,8 +2,8 @@ READER := $(BUILD)/gpushim
 PRODUCT += $(READER)
 
 # Everything but the command line, for tests and fuzzers to link.
-READER_OBJECTS := $(call objects,$(filter-out tools/cli/% tools/windows/%,$(wildcard tools/*/*.cpp)) \
-	$(wildcard shim/format/*.cpp))
+READER_OBJECTS := $(call objects,$(filter-out tools/cli/% tools/platform/windows/%,\
+	$(call sources_in,tools shim/common)))
 
 # GCC's shared library does not export the demangler that tools/symbols/names.cpp calls.
 READER_OBJECTS += $(BUILD)/obj/cp-demangle.o
@@ -35,4 +35,4 @@ $(BUILD)/obj/tools/trace/cuda_errors.o $(BUILD)/tidy/tools/trace/cuda_errors.ok:
 # CLI11 runs once, and takes a third of the time to compile without optimisation.
 $(call compile_with,tools/cli/mai,-O0 -g1)
 
-include tools/html/html.mk
+include tools/output/html/html.mk

@@ -33,7 +33,7 @@ override LDFLAGS := -Wl,--strip-debug
 STANDARD_HEADERS := algorithm array filesystem functional map memory optional set sstream string \
 	vector fmt/core.h
 STANDARD_HEADER := $(BUILD)/generated/standard.h
-TOOL_OBJECTS := $(filter-out %/main.o,$(call objects,$(wildcard tools/*/*.cpp)))
+TOOL_OBJECTS := $(filter-out %/main.o,$(call objects,$(call sources_in,tools)))
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 $(STANDARD_HEADER).gch:
 	$(call announce,CXX )

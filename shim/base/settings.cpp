@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "shim/common/settings.h"
 #include "shim/platform.h"
 
 namespace gpushim {
@@ -18,13 +19,13 @@ void for_each_setting(Visit visit) {
   for (char** entry = platform::environment(); entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const size_t equals = text.find('=');
-    if (!text.starts_with(format::kSettingPrefix) || equals == std::string_view::npos) continue;
+    if (!text.starts_with(common::kSettingPrefix) || equals == std::string_view::npos) continue;
     const std::string_view name(*entry, equals);
-    visit(name, format::find_setting(name), *entry + equals + 1);
+    visit(name, common::find_setting(name), *entry + equals + 1);
   }
 }
 
-void complain(std::string_view name, const format::Setting* setting, const char* value) {
+void complain(std::string_view name, const common::Setting* setting, const char* value) {
   format::Settings unused{};
   if (setting == nullptr) {
     say("ignoring %.*s: the settings are GPUSHIM_ followed by DIR, RUN, GROWTH, LIMIT, HEADROOM, "
@@ -41,7 +42,7 @@ constinit format::Settings settings{};
 
 void read_settings() {
   size_t mistakes = 0;
-  for_each_setting([&](std::string_view name, const format::Setting* setting, const char* value) {
+  for_each_setting([&](std::string_view name, const common::Setting* setting, const char* value) {
     if (setting != nullptr && setting->apply(value, settings)) return;
     for (const char* letter = name.data(); *letter != '\0'; ++letter) {
       mistakes = mistakes * 31 + static_cast<unsigned char>(*letter);

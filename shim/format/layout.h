@@ -15,6 +15,8 @@ inline constexpr std::array<char, 8> kMagic = {'G', 'P', 'U', 'S', 'H', 'I', 'M'
 // Changes only if an existing field changes its meaning.
 inline constexpr uint32_t kVersion = 1;
 inline constexpr const char* kExtension = ".gpushim";
+// Follows the extension for the instant before the header is written.
+inline constexpr const char* kUnfinishedSuffix = ".new";
 
 // A record's position in its section, counting from 1. Zero is "none".
 using Id = uint32_t;

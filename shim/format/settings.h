@@ -1,11 +1,8 @@
-// The GPUSHIM_ variables. The shim and `gpushim run` share one table and one parser, so that they
-// cannot disagree about a value. Nothing here allocates or depends on the locale.
+// The settings that a process ran with.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <span>
-#include <string_view>
 
 namespace gpushim::format {
 
@@ -45,27 +42,5 @@ struct Settings {
     return requested_trace_size != 0 ? requested_trace_size : kDefaultTraceSize;
   }
 };
-
-struct Setting {
-  const char* variable;
-  // The flag of `gpushim run`.
-  const char* flag;
-  const char* help;
-  // Completes "it takes ...".
-  const char* accepts;
-  bool is_switch;
-  // Leaves the settings alone and returns false if the value is bad.
-  bool (*parse)(std::string_view value, Settings& settings);
-
-  // Takes a value as typed: in any case, with blanks around it, or empty for the default.
-  bool apply(std::string_view value, Settings& settings) const;
-};
-
-inline constexpr std::string_view kSettingPrefix = "GPUSHIM_";
-// Variables with this prefix are the shim's messages to the shims of its descendants.
-inline constexpr std::string_view kInternalPrefix = "_GPUSHIM_";
-
-std::span<const Setting> all_settings();
-const Setting* find_setting(std::string_view variable);
 
 }  // namespace gpushim::format

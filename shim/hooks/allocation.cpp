@@ -5,7 +5,7 @@
 #include "shim/memory/growth.h"
 #include "shim/memory/physical.h"
 #include "shim/memory/strict.h"
-#include "shim/record/errors.h"
+#include "shim/trace/errors.h"
 
 namespace gpushim {
 namespace {
@@ -18,13 +18,13 @@ using memory::Space;
 constexpr uint64_t kReadingInterval = 1'000'000'000;
 
 Event begin_event(const Call& call, format::EventKind kind, format::Stacks stacks,
-                  tracking::Context& context, const tracking::Stream* stream,
+                  objects::Context& context, const objects::Stream* stream,
                   const format::MemoryDetail& memory) {
   format::EventDetail detail{};
   detail.memory = memory;
   return {
       call,
-      {kind, 0, stacks, stream != nullptr ? stream->serial : 0, context, record::epoch(), detail}};
+      {kind, 0, stacks, stream != nullptr ? stream->serial : 0, context, trace::epoch(), detail}};
 }
 
 int32_t ordinal_of(const memory::Device* device) {
@@ -103,14 +103,14 @@ CUresult Allocation::finish(uint64_t address, uint64_t bytes) {
 
   FailedAllocation& failed = call_.thread.failed_allocation;
   if (failed.entry_point != 0 && failed.kind == request_.kind && bytes != 0) {
-    record::add_next_allocation(failed.entry_point, failed.code, failed.time, bytes, stacks_);
+    trace::add_next_allocation(failed.entry_point, failed.code, failed.time, bytes, stacks_);
     failed = {};
   }
   return event_.finish(result_);
 }
 
 Event begin_free(const Call& call, uint64_t address, const memory::Block& block,
-                 const tracking::Stream* stream) {
+                 const objects::Stream* stream) {
   return begin_event(call, format::EventKind::kFree, call.thread.capture_stacks(),
                      stream != nullptr ? *stream->context : call.thread.context(), stream,
                      {address, block.bytes, ordinal_of(block.device), block.kind, {}});

@@ -14,7 +14,7 @@ struct Request {
   // False if the place for the result is null. That is the driver's error to give, not the shim's.
   bool is_well_formed;
   // For stream-ordered memory.
-  const tracking::Stream* stream = nullptr;
+  const objects::Stream* stream = nullptr;
   CUmemoryPool pool = nullptr;
 };
 
@@ -45,7 +45,7 @@ class Allocation {
 
   const Call& call_;
   const Request request_;
-  tracking::Context& context_;
+  objects::Context& context_;
   const format::Stacks stacks_;
   const memory::Owner owner_;
   const Event event_;
@@ -68,11 +68,11 @@ CUresult allocate(const Call& call, format::MemoryKind kind, memory::Device* dev
 
 // Records a call that is about to free the block, which may be unknown.
 Event begin_free(const Call& call, uint64_t address, const memory::Block& block,
-                 const tracking::Stream* stream = nullptr);
+                 const objects::Stream* stream = nullptr);
 
 // For a call that takes what it frees as its first argument.
 template <typename Address, typename... Arguments>
-CUresult free_block(const Call& call, memory::Space space, const tracking::Stream* stream,
+CUresult free_block(const Call& call, memory::Space space, const objects::Stream* stream,
                     Address address, Arguments... arguments) {
   const memory::Block block = memory::find_block(space, address_of(address));
   const Event event = begin_free(call, address_of(address), block, stream);

@@ -1,7 +1,7 @@
 // A call of the program's, on its way to the driver.
 #pragma once
 
-#include "shim/hooks/thread.h"
+#include "shim/objects/thread.h"
 
 namespace gpushim {
 
@@ -45,22 +45,22 @@ struct Call {
     return result;
   }
 
-  void blame_on(const tracking::Stream& stream) const {
+  void blame_on(const objects::Stream& stream) const {
     thread.subject.context = stream.context;
     thread.subject.stream = stream.serial;
   }
 
-  tracking::Stream& stream(CUstream handle) const {
-    if (!tracking::is_default_stream(handle)) {
-      tracking::Stream* known = tracking::created_streams.peek(key_of(handle));
-      return known != nullptr ? *known : tracking::find_stream(handle);
+  objects::Stream& stream(CUstream handle) const {
+    if (!objects::is_default_stream(handle)) {
+      objects::Stream* known = objects::created_streams.peek(key_of(handle));
+      return known != nullptr ? *known : objects::find_stream(handle);
     }
-    tracking::Context& context = thread.context();
+    objects::Context& context = thread.context();
     if (handle == CU_STREAM_PER_THREAD || (handle == nullptr && is_per_thread)) {
-      return tracking::per_thread_stream(context, thread.per_thread_streams);
+      return objects::per_thread_stream(context, thread.per_thread_streams);
     }
-    tracking::Stream* legacy = load_acquire(context.legacy_stream);
-    return legacy != nullptr ? *legacy : tracking::legacy_stream(context);
+    objects::Stream* legacy = load_acquire(context.legacy_stream);
+    return legacy != nullptr ? *legacy : objects::legacy_stream(context);
   }
 
  private:

@@ -2,7 +2,7 @@
 
 #include "shim/base/per_process.h"
 #include "shim/hooks.h"
-#include "shim/tracking/graphs.h"
+#include "shim/objects/graphs.h"
 
 namespace gpushim {
 namespace {
@@ -12,7 +12,7 @@ CUresult begin_capture(const Call& call, CUstream stream, Arguments... arguments
   std::unique_lock gate(capture_gate);
   atomic_add(captures_in_progress, 1);
   gate.unlock();
-  tracking::outdate_known_launches();
+  objects::outdate_known_launches();
   const CUresult result = call.forward_on(stream, stream, arguments...);
   if (result != CUDA_SUCCESS) atomic_add(captures_in_progress, -1);
   return result;
@@ -23,7 +23,7 @@ CUresult begin_capture(const Call& call, CUstream stream, Arguments... arguments
 GPUSHIM_PER_PROCESS uint32_t captures_in_progress = 0;
 GPUSHIM_PER_PROCESS Lock capture_gate;
 
-std::optional<uint64_t> ask_for_capture(const tracking::Stream& stream) {
+std::optional<uint64_t> ask_for_capture(const objects::Stream& stream) {
   if (stream.is_legacy()) return std::nullopt;
   auto status = CU_STREAM_CAPTURE_STATUS_NONE;
   cuuint64_t id = 0;
@@ -52,12 +52,12 @@ CUresult hook::cuStreamBeginCaptureToGraph(const Call& call, CUstream stream, CU
 }
 
 CUresult hook::cuStreamEndCapture(const Call& call, CUstream handle, CUgraph* graph) {
-  const tracking::Stream& stream = call.stream(handle);
+  const objects::Stream& stream = call.stream(handle);
   const std::optional<uint64_t> capture = capture_of(stream);
   const CUresult result = call.forward_on(handle, handle, graph);
   // Some errors end the capture, and others leave it open.
   if (capture && (result == CUDA_SUCCESS || !ask_for_capture(stream))) {
-    tracking::end_capture(*capture, result == CUDA_SUCCESS && graph != nullptr ? *graph : nullptr);
+    objects::end_capture(*capture, result == CUDA_SUCCESS && graph != nullptr ? *graph : nullptr);
     atomic_add(captures_in_progress, -1);
   }
   return result;

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "shim/tracking/streams.h"
+#include "shim/objects/streams.h"
 
 namespace gpushim {
 
@@ -12,10 +12,10 @@ extern uint32_t captures_in_progress;
 inline bool is_any_stream_capturing() { return load_relaxed(captures_in_progress) != 0; }
 
 // A stream joins and leaves a capture in several ways, so the driver is asked.
-std::optional<uint64_t> ask_for_capture(const tracking::Stream& stream);
+std::optional<uint64_t> ask_for_capture(const objects::Stream& stream);
 
 // The id of the capture that the stream is in.
-inline std::optional<uint64_t> capture_of(const tracking::Stream& stream) {
+inline std::optional<uint64_t> capture_of(const objects::Stream& stream) {
   return is_any_stream_capturing() ? ask_for_capture(stream) : std::nullopt;
 }
 

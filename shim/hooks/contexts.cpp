@@ -2,14 +2,14 @@
 #include "shim/hooks/contexts.h"
 
 #include "shim/base/per_process.h"
-#include "shim/evidence/initialisation.h"
 #include "shim/hooks.h"
 #include "shim/hooks/failure.h"
 #include "shim/hooks/startup.h"
 #include "shim/memory/blocks.h"
 #include "shim/memory/growth.h"
 #include "shim/memory/shortage.h"
-#include "shim/tracking/kernels.h"
+#include "shim/objects/kernels.h"
+#include "shim/probes/initialisation.h"
 
 namespace gpushim {
 namespace {
@@ -18,16 +18,16 @@ GPUSHIM_PER_PROCESS Lock lock;
 // By one more than the device's ordinal. A primary context keeps its handle when it is reset.
 GPUSHIM_PER_PROCESS HandleTable<CUcontext> primary_handles;
 
-tracking::Context* primary_context(CUdevice device) {
+objects::Context* primary_context(CUdevice device) {
   std::unique_lock guard(lock);
   CUcontext handle = primary_handles.get(static_cast<uint64_t>(device) + 1);
   guard.unlock();
-  return tracking::known_context(handle);
+  return objects::known_context(handle);
 }
 
 void begin_context(const Call& call, CUcontext handle, CUdevice device) {
   const format::Stacks stacks = call.thread.capture_stacks();
-  tracking::add_context(handle, device, stacks);
+  objects::add_context(handle, device, stacks);
   memory::insist_on_growth(stacks.native);
   memory::note_new_context(device);
 }
@@ -35,19 +35,19 @@ void begin_context(const Call& call, CUcontext handle, CUdevice device) {
 // The failure is the device's that was asked for, whatever context the thread has.
 CUresult not_created(const Call& call, CUresult result, CUdevice device) {
   if (result != CUDA_ERROR_OUT_OF_MEMORY) return result;
-  call.thread.subject.context = &tracking::no_context();
+  call.thread.subject.context = &objects::no_context();
   memory::note_shortage(memory::find_gpu(device));
   return result;
 }
 
 CUresult created(const Call& call, CUresult result, const CUcontext* handle, CUdevice device) {
   if (result != CUDA_SUCCESS || handle == nullptr) return not_created(call, result, device);
-  if (tracking::Context* stale = tracking::known_context(*handle)) end_context(*stale);
+  if (objects::Context* stale = objects::known_context(*handle)) end_context(*stale);
   begin_context(call, *handle, device);
   return result;
 }
 
-CUresult destroyed(const Call& call, CUresult result, tracking::Context* context) {
+CUresult destroyed(const Call& call, CUresult result, objects::Context* context) {
   if (context == nullptr) return result;
   if (result == CUDA_SUCCESS) {
     end_context(*context);
@@ -59,11 +59,11 @@ CUresult destroyed(const Call& call, CUresult result, tracking::Context* context
 
 }  // namespace
 
-void end_context(tracking::Context& context) {
+void end_context(objects::Context& context) {
   if (load_relaxed(context.is_destroyed)) return;
-  tracking::retire_context(context);
-  tracking::retire_streams(context);
-  tracking::forget_kernels_in(context);
+  objects::retire_context(context);
+  objects::retire_streams(context);
+  objects::forget_kernels_in(context);
   memory::remove_blocks_of(context);
 }
 
@@ -72,21 +72,21 @@ CUresult hook::cuInit(const Call& call, unsigned flags) {
   if (result == CUDA_SUCCESS) note_driver_initialised();
   // A framework's stub for cuInit is what loads the driver.
   describe_driver();
-  evidence::note_initialisation(call.thread, result);
+  probes::note_initialisation(call.thread, result);
   return result;
 }
 
 CUresult hook::cuDevicePrimaryCtxRetain(const Call& call, CUcontext* handle, CUdevice device) {
   const CUresult result = call.forward(handle, device);
   if (result != CUDA_SUCCESS || handle == nullptr) return not_created(call, result, device);
-  if (tracking::known_context(*handle) == nullptr) begin_context(call, *handle, device);
+  if (objects::known_context(*handle) == nullptr) begin_context(call, *handle, device);
   const Guard guard(lock);
   primary_handles.set(static_cast<uint64_t>(device) + 1, *handle);
   return result;
 }
 
 CUresult hook::cuDevicePrimaryCtxRelease(const Call& call, CUdevice device) {
-  tracking::Context* context = primary_context(device);
+  objects::Context* context = primary_context(device);
   const CUresult result = call.forward(device);
   unsigned flags = 0;
   int is_active = 1;
@@ -96,7 +96,7 @@ CUresult hook::cuDevicePrimaryCtxRelease(const Call& call, CUdevice device) {
 }
 
 CUresult hook::cuDevicePrimaryCtxReset(const Call& call, CUdevice device) {
-  tracking::Context* context = primary_context(device);
+  objects::Context* context = primary_context(device);
   return destroyed(call, call.forward(device), context);
 }
 
@@ -115,13 +115,13 @@ CUresult hook::cuCtxCreate_v4(const Call& call, CUcontext* handle, CUctxCreatePa
 }
 
 CUresult hook::cuCtxDestroy(const Call& call, CUcontext handle) {
-  tracking::Context* context = tracking::known_context(handle);
+  objects::Context* context = objects::known_context(handle);
   return destroyed(call, call.forward(handle), context);
 }
 
 // The last detachment destroys the context, and leaves the thread without it.
 CUresult hook::cuCtxDetach(const Call& call, CUcontext handle) {
-  tracking::Context* context = tracking::known_context(handle);
+  objects::Context* context = objects::known_context(handle);
   const CUresult result = call.forward(handle);
   CUcontext current = handle;
   if (result == CUDA_SUCCESS) GPUSHIM_DRIVER(cuCtxGetCurrent)(&current);
@@ -130,7 +130,7 @@ CUresult hook::cuCtxDetach(const Call& call, CUcontext handle) {
 
 CUresult hook::cuCtxFromGreenCtx(const Call& call, CUcontext* handle, CUgreenCtx green) {
   const CUresult result = call.forward(handle, green);
-  if (result == CUDA_SUCCESS && handle != nullptr) tracking::add_green_context(*handle);
+  if (result == CUDA_SUCCESS && handle != nullptr) objects::add_green_context(*handle);
   return result;
 }
 

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "shim/hooks/call.h"
-#include "shim/record/progress.h"
+#include "shim/trace/progress.h"
 
 namespace gpushim {
 
@@ -16,7 +16,7 @@ class Event {
     uint8_t flags;
     const format::Stacks& stacks;
     uint64_t stream;
-    tracking::Context& context;
+    objects::Context& context;
     format::Epoch entered;
     const format::EventDetail& detail;
   };
@@ -59,14 +59,14 @@ class Event {
 
   // `finish` is one of these two. This one returns the event's `left`.
   [[gnu::always_inline]] format::Epoch leave() const {
-    const format::Epoch left = record::epoch();
+    const format::Epoch left = trace::epoch();
     store_release(record_.left, left);
     thread_.record->entered = 0;
     thread_.record->stacks = {};
     return left;
   }
 
-  [[gnu::always_inline]] CUresult fail(CUresult result, tracking::Context& context) const {
+  [[gnu::always_inline]] CUresult fail(CUresult result, objects::Context& context) const {
     record_.result = result;
     thread_.subject = {&context, record_.stream, record_.kind, record_.detail};
     leave();
@@ -78,7 +78,7 @@ class Event {
  private:
   Thread& thread_;
   format::EventRecord& record_;
-  tracking::Context& context_;
+  objects::Context& context_;
 };
 
 }  // namespace gpushim

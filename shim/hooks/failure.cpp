@@ -7,12 +7,12 @@
 #include "shim/hooks/capture.h"
 #include "shim/hooks/markers.h"
 #include "shim/memory/shortage.h"
-#include "shim/record/errors.h"
+#include "shim/trace/errors.h"
 
 namespace gpushim {
 namespace {
 
-using record::Urgency;
+using trace::Urgency;
 
 GPUSHIM_PER_PROCESS bool is_initialised = false;
 GPUSHIM_PER_PROCESS Lock log_lock;
@@ -37,12 +37,12 @@ format::Text take_driver_log(bool is_wanted, Urgency urgency) {
   constexpr size_t kLongestKept = 4096;
   const char* const end =
       std::find(buffer.data(), buffer.data() + std::min(size, buffer.size()), 0);
-  return record::text({end - std::min<size_t>(end - buffer.data(), kLongestKept), end}, urgency);
+  return trace::text({end - std::min<size_t>(end - buffer.data(), kLongestKept), end}, urgency);
 }
 
-void find_broken_contexts(tracking::Context& noticed_in) {
+void find_broken_contexts(objects::Context& noticed_in) {
   store_relaxed(noticed_in.record->is_broken, 1);
-  for (auto* context = tracking::newest_context(); context != nullptr; context = context->older) {
+  for (auto* context = objects::newest_context(); context != nullptr; context = context->older) {
     if (context == &noticed_in || context->id == 0 || load_relaxed(context->is_destroyed)) continue;
     // A query could invalidate a capture, and an unproven context must count as broken.
     CUresult status = CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -54,7 +54,7 @@ void find_broken_contexts(tracking::Context& noticed_in) {
     store_relaxed(context->record->is_broken, breaks_context(status));
     // A call on an event that stands for nothing has no context of its own to name.
     if (noticed_in.id == 0 && breaks_context(status) && !is_any_stream_capturing()) {
-      record::at<format::FirstFaultRecord>(1)->failure.context = context->id;
+      trace::at<format::FirstFaultRecord>(1)->failure.context = context->id;
     }
   }
 }
@@ -67,7 +67,7 @@ void announce(EntryPoint entry_point, CUresult code, bool met_by_shim) {
       static_cast<int>(std::min(symbol.find('_'), symbol.size())), symbol.data(),
       platform::process_id());
 
-  const std::string_view folder = record::trace_folder();
+  const std::string_view folder = trace::trace_folder();
   if (folder.empty()) return;
   // A drive letter means Windows, whose shells agree only on double quotes.
   const bool has_drive = folder.size() > 1 && folder[1] == ':';
@@ -83,7 +83,7 @@ void announce(EntryPoint entry_point, CUresult code, bool met_by_shim) {
   }
 }
 
-void note_shortage(const FailureSubject& subject, const tracking::Context& context, bool is_fault) {
+void note_shortage(const FailureSubject& subject, const objects::Context& context, bool is_fault) {
   // An allocation may be for another device than its context's, or for the host.
   const format::MemoryDetail& request = subject.detail.memory;
   if (subject.kind != format::EventKind::kAllocate || is_fault) {
@@ -100,28 +100,28 @@ void note_shortage(const FailureSubject& subject, const tracking::Context& conte
 void record_error(Thread& thread, EntryPoint entry_point, CUresult code, bool met_by_shim) {
   const auto id = static_cast<format::Id>(entry_point);
   const FailureSubject subject = std::exchange(thread.subject, {});
-  const bool is_first_fault = breaks_context(code) && record::claim_first_fault();
-  if (is_first_fault) record::freeze_ring();
+  const bool is_first_fault = breaks_context(code) && trace::claim_first_fault();
+  if (is_first_fault) trace::freeze_ring();
   const Urgency urgency = is_first_fault ? Urgency::kFatal : Urgency::kError;
 
   format::Failure failure{};
   failure.time = platform::now();
   failure.thread = thread.id;
-  failure.driver_log = take_driver_log(is_first_fault || !record::has_error(id, code), urgency);
+  failure.driver_log = take_driver_log(is_first_fault || !trace::has_error(id, code), urgency);
   // Before cuInit there is no context, and asking would add to the driver's log.
-  tracking::Context& context = subject.context != nullptr     ? *subject.context
-                               : load_relaxed(is_initialised) ? thread.context()
-                                                              : tracking::no_context();
+  objects::Context& context = subject.context != nullptr     ? *subject.context
+                              : load_relaxed(is_initialised) ? thread.context()
+                                                             : objects::no_context();
   failure.context = context.id;
   failure.stream = subject.stream;
   failure.stacks = thread.capture_stacks(urgency);
-  failure.calls_so_far = record::calls_so_far(id);
+  failure.calls_so_far = trace::calls_so_far(id);
   failure.kind = subject.kind;
   failure.met_by_shim = met_by_shim;
   failure.detail = subject.detail;
 
-  if (is_first_fault) record::set_first_fault(id, code, failure);
-  record::add_error(id, code, failure);
+  if (is_first_fault) trace::set_first_fault(id, code, failure);
+  trace::add_error(id, code, failure);
   if (subject.kind == format::EventKind::kAllocate) {
     thread.failed_allocation = {id, code, failure.time, subject.detail.memory.kind};
   }

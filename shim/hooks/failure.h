@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shim/hooks/thread.h"
+#include "shim/objects/thread.h"
 
 namespace gpushim {
 

@@ -1,8 +1,8 @@
 // Nodes that a program adds to a graph by hand, or changes.
 #include "shim/hooks.h"
 #include "shim/hooks/operation.h"
-#include "shim/tracking/events.h"
-#include "shim/tracking/kernels.h"
+#include "shim/objects/events.h"
+#include "shim/objects/kernels.h"
 
 namespace gpushim {
 namespace {
@@ -19,7 +19,7 @@ Work kernel_work(const Parameters& node) {
   const format::Shape shape = {{node.gridDimX, node.gridDimY, node.gridDimZ},
                                {node.blockDimX, node.blockDimY, node.blockDimZ},
                                node.sharedMemBytes};
-  return Operation{EventKind::kLaunch, 0, {.launch = {tracking::find_kernel(handle), shape, 0}}};
+  return Operation{EventKind::kLaunch, 0, {.launch = {objects::find_kernel(handle), shape, 0}}};
 }
 
 Work work_of(const CUDA_KERNEL_NODE_PARAMS_v1* node) { return kernel_work(*node); }
@@ -28,12 +28,12 @@ Work work_of(const CUDA_MEMCPY3D* /*node*/) { return Operation{EventKind::kCopy,
 Work work_of(const CUDA_MEMSET_NODE_PARAMS* /*node*/) { return Operation{EventKind::kFill, 0, {}}; }
 
 Work work_of(CUgraph child) {
-  return Operation{EventKind::kGraphLaunch, 0, {.graph = {tracking::contents_of(child)}}};
+  return Operation{EventKind::kGraphLaunch, 0, {.graph = {objects::contents_of(child)}}};
 }
 
 // A graph that records an event does so again at each launch, unseen.
 Work work_of(CUevent recorded) {
-  tracking::distrust_event(recorded);
+  objects::distrust_event(recorded);
   return std::nullopt;
 }
 
@@ -58,15 +58,15 @@ template <typename Parameters>
 CUresult added(const Call& call, CUresult result, const CUgraphNode* node, CUgraph graph,
                Parameters parameters) {
   if (result != CUDA_SUCCESS || node == nullptr || parameters == nullptr) return result;
-  tracking::add_node_handles(graph, node, 1);
+  objects::add_node_handles(graph, node, 1);
   if (const Work work = work_of(parameters)) {
-    tracking::add_node(graph, make_node(call, *work, operation_stacks(call.thread)));
+    objects::add_node(graph, make_node(call, *work, operation_stacks(call.thread)));
   }
   if constexpr (std::is_same_v<Parameters, CUgraphNodeParams*>) {
     if (parameters->type != CU_GRAPH_NODE_TYPE_CONDITIONAL) return result;
     for (CUgraph body :
          std::span(parameters->conditional.phGraph_out, parameters->conditional.size)) {
-      tracking::add_body(graph, body);
+      objects::add_body(graph, body);
     }
   }
   return result;
@@ -83,14 +83,14 @@ template <typename Owner, typename Parameters>
 CUresult changed(const Call& call, CUresult result, Owner owner, Parameters parameters) {
   if (result != CUDA_SUCCESS || parameters == nullptr) return result;
   if (const Work work = work_of(parameters)) {
-    tracking::update_node(owner, make_node(call, *work, operation_stacks(call.thread)));
+    objects::update_node(owner, make_node(call, *work, operation_stacks(call.thread)));
   }
   return result;
 }
 
 template <typename Parameters>
 CUresult change(const Call& call, CUgraphNode node, Parameters parameters) {
-  return changed(call, call.forward(node, parameters), tracking::graph_of(node), parameters);
+  return changed(call, call.forward(node, parameters), objects::graph_of(node), parameters);
 }
 
 template <typename Parameters>

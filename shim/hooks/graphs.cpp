@@ -1,5 +1,5 @@
 // The lives of graphs and of their executable forms.
-#include "shim/tracking/graphs.h"
+#include "shim/objects/graphs.h"
 
 #include "shim/hooks.h"
 
@@ -11,7 +11,7 @@ CUresult instantiate(const Call& call, CUgraphExec* executable, CUgraph graph,
                      Arguments... arguments) {
   const CUresult result = call.forward(executable, graph, arguments...);
   if (result == CUDA_SUCCESS && executable != nullptr) {
-    tracking::set_executable(*executable, tracking::contents_of(graph));
+    objects::set_executable(*executable, objects::contents_of(graph));
   }
   return result;
 }
@@ -19,7 +19,7 @@ CUresult instantiate(const Call& call, CUgraphExec* executable, CUgraph graph,
 template <typename... Arguments>
 CUresult update(const Call& call, CUgraphExec executable, CUgraph graph, Arguments... arguments) {
   const CUresult result = call.forward(executable, graph, arguments...);
-  if (result == CUDA_SUCCESS) tracking::set_executable(executable, tracking::contents_of(graph));
+  if (result == CUDA_SUCCESS) objects::set_executable(executable, objects::contents_of(graph));
   return result;
 }
 
@@ -27,7 +27,7 @@ CUresult list_nodes(const Call& call, CUgraph graph, CUgraphNode* nodes, size_t*
   const size_t room = nodes != nullptr && count != nullptr ? *count : 0;
   const CUresult result = call.forward(graph, nodes, count);
   if (result == CUDA_SUCCESS && room != 0) {
-    tracking::add_node_handles(graph, nodes, std::min(room, *count));
+    objects::add_node_handles(graph, nodes, std::min(room, *count));
   }
   return result;
 }
@@ -36,21 +36,21 @@ CUresult list_nodes(const Call& call, CUgraph graph, CUgraphNode* nodes, size_t*
 
 CUresult hook::cuGraphCreate(const Call& call, CUgraph* graph, unsigned flags) {
   const CUresult result = call.forward(graph, flags);
-  if (result == CUDA_SUCCESS && graph != nullptr) tracking::forget_graph(*graph);
+  if (result == CUDA_SUCCESS && graph != nullptr) objects::forget_graph(*graph);
   return result;
 }
 
 CUresult hook::cuGraphClone(const Call& call, CUgraph* clone, CUgraph original) {
   const CUresult result = call.forward(clone, original);
   if (result == CUDA_SUCCESS && clone != nullptr) {
-    tracking::forget_graph(*clone);
-    tracking::add_node(*clone, tracking::child_node(tracking::contents_of(original)));
+    objects::forget_graph(*clone);
+    objects::add_node(*clone, objects::child_node(objects::contents_of(original)));
   }
   return result;
 }
 
 CUresult hook::cuGraphDestroy(const Call& call, CUgraph graph) {
-  tracking::forget_graph(graph);
+  objects::forget_graph(graph);
   return call.forward(graph);
 }
 
@@ -81,7 +81,7 @@ CUresult hook::cuGraphExecUpdate_v2(const Call& call, CUgraphExec executable, CU
 }
 
 CUresult hook::cuGraphExecDestroy(const Call& call, CUgraphExec executable) {
-  tracking::forget_executable(executable);
+  objects::forget_executable(executable);
   return call.forward(executable);
 }
 
@@ -97,14 +97,14 @@ CUresult hook::cuGraphGetRootNodes(const Call& call, CUgraph graph, CUgraphNode*
 CUresult hook::cuGraphNodeFindInClone(const Call& call, CUgraphNode* node, CUgraphNode original,
                                       CUgraph clone) {
   const CUresult result = call.forward(node, original, clone);
-  if (result == CUDA_SUCCESS && node != nullptr) tracking::add_node_handles(clone, node, 1);
+  if (result == CUDA_SUCCESS && node != nullptr) objects::add_node_handles(clone, node, 1);
   return result;
 }
 
 CUresult hook::cuGraphChildGraphNodeGetGraph(const Call& call, CUgraphNode node, CUgraph* child) {
   const CUresult result = call.forward(node, child);
-  CUgraph parent = result == CUDA_SUCCESS && child != nullptr ? tracking::graph_of(node) : nullptr;
-  if (parent != nullptr) tracking::add_body(parent, *child);
+  CUgraph parent = result == CUDA_SUCCESS && child != nullptr ? objects::graph_of(node) : nullptr;
+  if (parent != nullptr) objects::add_body(parent, *child);
   return result;
 }
 

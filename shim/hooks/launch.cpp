@@ -1,7 +1,7 @@
 #include "shim/hooks/launch.h"
 
-#include "shim/tracking/events.h"
-#include "shim/tracking/kernels.h"
+#include "shim/objects/events.h"
+#include "shim/objects/kernels.h"
 
 namespace gpushim {
 namespace {
@@ -19,14 +19,14 @@ CUresult launch_in_full(const Call& call, const Launch& launch, Forwarder forwar
   const auto& [key, shape, given_flags] = launch;
   const auto stacks = std::bit_cast<format::Stacks>(key.stacks);
   // First, so that any change from here on outdates what is remembered.
-  const uint64_t version = load_acquire(tracking::known_launches_version);
+  const uint64_t version = load_acquire(objects::known_launches_version);
   const bool is_ordinary = settings.blame == format::Blame::kWindow && !is_any_stream_capturing();
-  tracking::Stream& stream = call.stream(key.stream);
-  const format::Id kernel = tracking::find_kernel(key.function);
+  objects::Stream& stream = call.stream(key.stream);
+  const format::Id kernel = objects::find_kernel(key.function);
 
   const uint64_t blocks = blocks_in(shape);
   uint64_t* largest =
-      kernel != 0 ? &record::at<format::KernelRecord>(kernel)->largest_grid : nullptr;
+      kernel != 0 ? &trace::at<format::KernelRecord>(kernel)->largest_grid : nullptr;
   const uint64_t previous = largest != nullptr ? load_relaxed(*largest) : UINT64_MAX;
   const bool is_largest = blocks > previous;
   const Operation operation = {
@@ -49,16 +49,16 @@ uint64_t stacks_of_launch(Thread& thread) {
   return std::bit_cast<uint64_t>(thread.capture_stacks());
 }
 
-[[gnu::flatten]] bool enter_ordered_stream(const tracking::KnownLaunch& known) {
-  const tracking::Stream& stream = *known.stream;
-  if (tracking::is_default_stream(known.key.stream) && !tracking::is_current(*stream.context)) {
+[[gnu::flatten]] bool enter_ordered_stream(const objects::KnownLaunch& known) {
+  const objects::Stream& stream = *known.stream;
+  if (objects::is_default_stream(known.key.stream) && !objects::is_current(*stream.context)) {
     return false;
   }
   enter_stream(stream);
   return true;
 }
 
-void note_later_work(tracking::Stream& stream, format::Epoch left) {
+void note_later_work(objects::Stream& stream, format::Epoch left) {
   raise_to(stream.last_left, left);
 }
 
@@ -71,9 +71,9 @@ uint8_t apply_attributes(const CUlaunchConfig& config) {
         value.programmaticStreamSerializationAllowed != 0) {
       flags |= format::kOverlapsPrevious;
     } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) {
-      tracking::clear_event(value.programmaticEvent.event);
+      objects::clear_event(value.programmaticEvent.event);
     } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
-      tracking::clear_event(value.launchCompletionEvent.event);
+      objects::clear_event(value.launchCompletionEvent.event);
     }
   }
   return flags;
@@ -92,13 +92,13 @@ CUresult hook::cuLaunchCooperativeKernel(const Call& call, CUfunction function, 
 // no marker or wait, since the grids may be waiting for each other.
 CUresult hook::cuLaunchCooperativeKernelMultiDevice(const Call& call, CUDA_LAUNCH_PARAMS* launches,
                                                     unsigned count, unsigned flags) {
-  const format::Epoch entered = record::raise_epoch();
+  const format::Epoch entered = trace::raise_epoch();
   const CUresult result = call.forward(launches, count, flags);
   if (result != CUDA_SUCCESS || launches == nullptr) return result;
   const format::Stacks stacks = operation_stacks(call.thread);
   for (const CUDA_LAUNCH_PARAMS& one : std::span(launches, count)) {
-    tracking::Stream& stream = call.stream(one.hStream);
-    const format::LaunchDetail detail = {tracking::find_kernel(one.function),
+    objects::Stream& stream = call.stream(one.hStream);
+    const format::LaunchDetail detail = {objects::find_kernel(one.function),
                                          {{one.gridDimX, one.gridDimY, one.gridDimZ},
                                           {one.blockDimX, one.blockDimY, one.blockDimZ},
                                           one.sharedMemBytes},
@@ -134,7 +134,7 @@ CUresult hook::cuLaunchGridAsync(const Call& call, CUfunction function, int widt
 
 CUresult hook::cuGraphLaunch(const Call& call, CUgraphExec graph, CUstream stream) {
   const Operation operation = {
-      format::EventKind::kGraphLaunch, 0, {.graph = {tracking::contents_of(graph)}}};
+      format::EventKind::kGraphLaunch, 0, {.graph = {objects::contents_of(graph)}}};
   return queue(call, call.stream(stream), operation, operation_stacks(call.thread),
                Forwarder([&] { return call.forward(graph, stream); }));
 }

@@ -10,7 +10,7 @@
 namespace gpushim {
 
 struct Launch {
-  tracking::LaunchKey key;
+  objects::LaunchKey key;
   format::Shape shape;
   uint8_t flags;
 };
@@ -38,8 +38,8 @@ template <typename... Arguments>
 // just around them, and not on every path.
 [[gnu::cold]] uint64_t stacks_of_launch(Thread& thread);
 // False if the handle is a default stream's, and now means another context's.
-[[gnu::cold]] bool enter_ordered_stream(const tracking::KnownLaunch& known);
-[[gnu::cold]] void note_later_work(tracking::Stream& stream, format::Epoch left);
+[[gnu::cold]] bool enter_ordered_stream(const objects::KnownLaunch& known);
+[[gnu::cold]] void note_later_work(objects::Stream& stream, format::Epoch left);
 
 // `arguments` are the driver's.
 template <typename... Arguments>
@@ -50,7 +50,7 @@ template <typename... Arguments>
   if (handle == nullptr && call.is_per_thread) handle = CU_STREAM_PER_THREAD;
   const uint64_t stacks =
       settings.stacks == format::StackCapture::kAll ? stacks_of_launch(thread) : 0;
-  const tracking::KnownLaunch* known = thread.known_launches.find({function, handle, stacks});
+  const objects::KnownLaunch* known = thread.known_launches.find({function, handle, stacks});
   if (known == nullptr || blocks_in(shape) > known->largest_grid ||
       (known->is_ordered && !enter_ordered_stream(*known))) [[unlikely]] {
     return launch_unknown(thread, call.target, call.entry_point,
@@ -64,7 +64,7 @@ template <typename... Arguments>
                      std::bit_cast<format::Stacks>(stacks),
                      known->stream->serial,
                      *known->stream->context,
-                     record::epoch(),
+                     trace::epoch(),
                      {.launch = {known->kernel, shape, 0}}});
   const CUresult result = call.forward(arguments...);
   if (result != CUDA_SUCCESS) [[unlikely]] {

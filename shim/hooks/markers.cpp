@@ -5,14 +5,14 @@
 #include "shim/base/per_process.h"
 #include "shim/base/settings.h"
 #include "shim/hooks/failure.h"
-#include "shim/record/process.h"
-#include "shim/record/progress.h"
+#include "shim/trace/process.h"
+#include "shim/trace/progress.h"
 
 namespace gpushim {
 namespace {
 
-using tracking::Context;
-using tracking::Stream;
+using objects::Context;
+using objects::Stream;
 
 // A launch can block until a later call, on another thread, lets the stream move.
 constexpr uint64_t kLongestWaitForStream = 200'000'000;
@@ -29,7 +29,7 @@ void give_up(Context& context, const char* call, CUresult code) {
       sentence.data(), sentence.size(),
       "The driver cannot write markers (%s returned %d), so GPUSHIM_BLAME=window applies.", call,
       code);
-  record::add_limitation(sentence.data());
+  trace::add_limitation(sentence.data());
   say("%s", sentence.data());
 }
 
@@ -38,7 +38,7 @@ void register_markers(Context& context) {
   if (!driver::has(EntryPoint::cuStreamWriteValue32_v2)) {
     return give_up(context, "cuStreamWriteValue32_v2", CUDA_ERROR_NOT_SUPPORTED);
   }
-  const size_t size = record::table(format::Section::kStreams).capacity * sizeof(uint32_t);
+  const size_t size = trace::table(format::Section::kStreams).capacity * sizeof(uint32_t);
   void* pages = platform::reserve_pages(size);
   const driver::RelaxedCapture relaxed;
   const driver::PushedContext pushed(context.handle);
@@ -53,14 +53,14 @@ void register_markers(Context& context) {
   store_release(context.markers, static_cast<uint32_t*>(pages));
 }
 
-size_t slot_of(const Stream& stream) { return record::stream_slot(stream.serial) - 1; }
+size_t slot_of(const Stream& stream) { return trace::stream_slot(stream.serial) - 1; }
 
 void read_marker(Stream& stream) {
   const uint32_t low_bits = load_acquire(stream.context->markers[slot_of(stream)]);
   // After the word, so that this is no older than the marker in it.
   const format::Epoch last = load_acquire(stream.last_marker);
   if (low_bits == 0 || last == 0) return;
-  tracking::prove_reached({&stream, stream.serial, last - static_cast<uint32_t>(last - low_bits)});
+  objects::prove_reached({&stream, stream.serial, last - static_cast<uint32_t>(last - low_bits)});
 }
 
 bool lock_stream(Stream& stream) {
@@ -101,8 +101,8 @@ void end_marked_operation(Stream& stream, format::EventRecord& operation) {
   const size_t slot = slot_of(stream);
   if (stream.last_marker == 0) store_relaxed(markers[slot], 0);
   read_marker(stream);
-  format::Epoch marker = record::raise_epoch();
-  if (static_cast<uint32_t>(marker) == 0) marker = record::raise_epoch();
+  format::Epoch marker = trace::raise_epoch();
+  if (static_cast<uint32_t>(marker) == 0) marker = trace::raise_epoch();
   store_release(stream.last_marker, marker);
   const CUresult result = GPUSHIM_DRIVER(cuStreamWriteValue32_v2)(
       stream.handle, context.markers_on_device + slot * sizeof(uint32_t),
@@ -115,7 +115,7 @@ void end_marked_operation(Stream& stream, format::EventRecord& operation) {
 }
 
 void read_final_markers() {
-  for (Stream& stream : tracking::traced_streams()) {
+  for (Stream& stream : objects::traced_streams()) {
     if (load_acquire(stream.last_marker) == 0) continue;
     read_marker(stream);
     if (load_relaxed(stream.context->record->is_broken) != 0 &&

@@ -3,8 +3,8 @@
 #include "shim/hooks.h"
 #include "shim/hooks/allocation.h"
 #include "shim/memory/admission.h"
+#include "shim/memory/budget.h"
 #include "shim/memory/growth.h"
-#include "shim/policy/budget.h"
 
 namespace gpushim {
 namespace {
@@ -18,9 +18,9 @@ constexpr uint64_t kPitchAlignment = 512;
 template <typename Address, typename Size>
 CUresult allocate_pitched(const Call& call, Address* address, Size* pitch, Size width, Size height,
                           unsigned element_size) {
-  const uint64_t row = policy::plus_or_most(width, kPitchAlignment - 1) & ~(kPitchAlignment - 1);
+  const uint64_t row = memory::plus_or_most(width, kPitchAlignment - 1) & ~(kPitchAlignment - 1);
   Allocation allocation(call,
-                        {MemoryKind::kDevice, current_gpu(call), policy::times_or_most(row, height),
+                        {MemoryKind::kDevice, current_gpu(call), memory::times_or_most(row, height),
                          address != nullptr && pitch != nullptr});
   if (!allocation.attempt(address, pitch, width, height, element_size)) return allocation.fail();
   return allocation.finish(*address, uint64_t{*pitch} * height);
@@ -31,7 +31,7 @@ CUresult get_info(const Call& call, Size* free, Size* total) {
   const CUresult result = call.forward(free, total);
   memory::Device* device = result == CUDA_SUCCESS ? current_gpu(call) : nullptr;
   if (device == nullptr) return result;
-  memory::insist_on_growth(call.thread.native_stacks.capture(record::Urgency::kRoutine));
+  memory::insist_on_growth(call.thread.native_stacks.capture(trace::Urgency::kRoutine));
   if (free != nullptr) {
     // The first version's figures stop at 4 GiB.
     if (sizeof(Size) == sizeof(uint64_t)) memory::note_reading(*device, *free);

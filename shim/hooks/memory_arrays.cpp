@@ -3,12 +3,12 @@
 
 #include "shim/hooks.h"
 #include "shim/hooks/allocation.h"
-#include "shim/policy/budget.h"
+#include "shim/memory/budget.h"
 
 namespace gpushim {
 namespace {
 
-using policy::times_or_most;
+using memory::times_or_most;
 
 struct Formats {
   CUarray_format first;
@@ -79,7 +79,7 @@ uint64_t array_bytes(const Shape* shape, unsigned levels = 1) {
   }
   uint64_t elements = 0;
   for (unsigned level = 1;; ++level) {
-    elements = policy::plus_or_most(elements, times_or_most(times_or_most(width, height), depth));
+    elements = memory::plus_or_most(elements, times_or_most(times_or_most(width, height), depth));
     if (level >= levels || std::max({width, height, depth}) <= 1) break;
     for (uint64_t* extent : {&width, &height, &depth}) *extent = std::max<uint64_t>(*extent / 2, 1);
   }

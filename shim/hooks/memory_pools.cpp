@@ -11,7 +11,7 @@ namespace {
 template <typename... Arguments>
 CUresult allocate_in_order(const Call& call, CUmemoryPool pool, CUstream handle,
                            CUdeviceptr* address, size_t bytes, Arguments... arguments) {
-  const tracking::Stream& stream = call.stream(handle);
+  const objects::Stream& stream = call.stream(handle);
   // A capture makes a node of it, and the graph takes the memory at each launch.
   if (capture_of(stream)) return call.forward_on(handle, address, bytes, arguments...);
 
@@ -49,7 +49,7 @@ CUresult hook::cuMemAllocFromPoolAsync(const Call& call, CUdeviceptr* address, s
 }
 
 CUresult hook::cuMemFreeAsync(const Call& call, CUdeviceptr address, CUstream handle) {
-  const tracking::Stream& stream = call.stream(handle);
+  const objects::Stream& stream = call.stream(handle);
   if (capture_of(stream)) return call.forward_on(handle, address, handle);
   return free_block(call, memory::Space::kPointers, &stream, address, handle);
 }

@@ -1,40 +1,40 @@
 // Modules and libraries, and the kernels that are looked up in them.
-#include "shim/evidence/images.h"
 #include "shim/hooks.h"
 #include "shim/hooks/event.h"
-#include "shim/tracking/kernels.h"
+#include "shim/objects/kernels.h"
+#include "shim/probes/images.h"
 
 namespace gpushim {
 namespace {
 
 // A load can take minutes, while the driver compiles PTX.
 template <typename Handle, typename... Arguments>
-CUresult load(const Call& call, const evidence::Image& image, Handle* loaded,
+CUresult load(const Call& call, const probes::Image& image, Handle* loaded,
               Arguments... arguments) {
-  tracking::Context& context = call.thread.context();
+  objects::Context& context = call.thread.context();
   const Event event(call, {format::EventKind::kModuleLoad,
                            0,
                            call.thread.capture_stacks(),
                            0,
                            context,
-                           record::epoch(),
+                           trace::epoch(),
                            {.duration = {}}});
   const CUresult result = call.forward(loaded, arguments...);
   event.record().detail.duration.nanoseconds = event.elapsed();
   if (result == CUDA_SUCCESS && loaded != nullptr) {
     event.record().detail.duration.handle = key_of(*loaded);
-    if constexpr (std::is_same_v<Handle, CUmodule>) tracking::add_module(*loaded, context);
-    if constexpr (std::is_same_v<Handle, CUlibrary>) evidence::remember_image(*loaded, image);
+    if constexpr (std::is_same_v<Handle, CUmodule>) objects::add_module(*loaded, context);
+    if constexpr (std::is_same_v<Handle, CUlibrary>) probes::remember_image(*loaded, image);
   }
-  if (result != CUDA_SUCCESS) evidence::note_failed_load(call.thread, result, image);
+  if (result != CUDA_SUCCESS) probes::note_failed_load(call.thread, result, image);
   return event.finish(result);
 }
 
 template <typename Handle, typename Owner>
 CUresult look_up(const Call& call, Handle* kernel, Owner owner, const char* name) {
   const CUresult result = call.forward(kernel, owner, name);
-  if (result == CUDA_SUCCESS && kernel != nullptr) tracking::add_kernel(*kernel, owner, name);
-  if constexpr (std::is_same_v<Owner, CUlibrary>) evidence::note_use(call.thread, result, owner);
+  if (result == CUDA_SUCCESS && kernel != nullptr) objects::add_kernel(*kernel, owner, name);
+  if constexpr (std::is_same_v<Owner, CUlibrary>) probes::note_use(call.thread, result, owner);
   return result;
 }
 
@@ -75,13 +75,13 @@ CUresult hook::cuLibraryLoadFromFile(const Call& call, CUlibrary* library, const
 
 // Names are forgotten first, since the driver may give their handles to another thread at once.
 CUresult hook::cuModuleUnload(const Call& call, CUmodule module) {
-  tracking::forget_kernels_of(module);
+  objects::forget_kernels_of(module);
   return call.forward(module);
 }
 
 CUresult hook::cuLibraryUnload(const Call& call, CUlibrary library) {
-  tracking::forget_kernels_of(library);
-  evidence::forget_image(library);
+  objects::forget_kernels_of(library);
+  probes::forget_image(library);
   return call.forward(library);
 }
 
@@ -98,18 +98,18 @@ CUresult hook::cuLibraryGetKernel(const Call& call, CUkernel* kernel, CUlibrary 
 CUresult hook::cuLibraryGetModule(const Call& call, CUmodule* module, CUlibrary library) {
   const CUresult result = call.forward(module, library);
   if (result == CUDA_SUCCESS && module != nullptr) {
-    tracking::add_library_module(*module, library, call.thread.context());
+    objects::add_library_module(*module, library, call.thread.context());
   }
-  evidence::note_use(call.thread, result, library);
+  probes::note_use(call.thread, result, library);
   return result;
 }
 
 CUresult hook::cuKernelGetFunction(const Call& call, CUfunction* function, CUkernel kernel) {
   const CUresult result = call.forward(function, kernel);
   if (result == CUDA_SUCCESS && function != nullptr) {
-    tracking::add_kernel_alias(*function, kernel, call.thread.context());
+    objects::add_kernel_alias(*function, kernel, call.thread.context());
   }
-  evidence::note_use(call.thread, result, kernel);
+  probes::note_use(call.thread, result, kernel);
   return result;
 }
 

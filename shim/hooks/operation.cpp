@@ -6,25 +6,25 @@
 namespace gpushim {
 namespace {
 
-CUresult finish_capturing(const Call& call, const tracking::Stream& stream, uint64_t capture,
+CUresult finish_capturing(const Call& call, const objects::Stream& stream, uint64_t capture,
                           const Operation& operation, format::Stacks stacks, CUresult result) {
   if (result == CUDA_SUCCESS) {
-    tracking::add_captured_node(capture, make_node(call, operation, stacks));
+    objects::add_captured_node(capture, make_node(call, operation, stacks));
   } else {
     call.thread.subject = {stream.context, stream.serial, operation.kind, operation.detail};
   }
   return result;
 }
 
-void finish_blocking_copy(const Call& call, tracking::Stream& stream, const Event& event) {
+void finish_blocking_copy(const Call& call, objects::Stream& stream, const Event& event) {
   call.thread.record->waited_ns += event.elapsed();
-  tracking::prove_reached({&stream, stream.serial, event.record().entered});
+  objects::prove_reached({&stream, stream.serial, event.record().entered});
 }
 
 }  // namespace
 
-tracking::Node make_node(const Call& call, const Operation& operation, format::Stacks stacks) {
-  tracking::Node node{};
+objects::Node make_node(const Call& call, const Operation& operation, format::Stacks stacks) {
+  objects::Node node{};
   node.kind = operation.kind;
   node.entry_point = static_cast<uint16_t>(call.entry_point);
   node.stacks = stacks;
@@ -37,7 +37,7 @@ tracking::Node make_node(const Call& call, const Operation& operation, format::S
   return node;
 }
 
-CUresult queue(const Call& call, tracking::Stream& stream, const Operation& operation,
+CUresult queue(const Call& call, objects::Stream& stream, const Operation& operation,
                format::Stacks stacks, Forwarder forward) {
   if (is_any_stream_capturing()) {
     if (const std::optional<uint64_t> capture = ask_for_capture(stream)) {
@@ -50,7 +50,7 @@ CUresult queue(const Call& call, tracking::Stream& stream, const Operation& oper
 
   const Event event(call,
                     {operation.kind, operation.flags, stacks, stream.serial, *stream.context,
-                     blocks_host ? record::raise_epoch() : enter_stream(stream), operation.detail});
+                     blocks_host ? trace::raise_epoch() : enter_stream(stream), operation.detail});
   const CUresult result = event.finish(forward());
   if (is_marked) end_marked_operation(stream, event.record());
   if (result != CUDA_SUCCESS) {

@@ -4,7 +4,7 @@
 #include "shim/base/settings.h"
 #include "shim/hooks/capture.h"
 #include "shim/hooks/event.h"
-#include "shim/tracking/graphs.h"
+#include "shim/objects/graphs.h"
 
 namespace gpushim {
 
@@ -20,20 +20,20 @@ struct Operation {
 
 // The epoch at which work enters the stream. The legacy stream and the blocking ones wait for each
 // other's earlier work, so a change from one side to the other needs an epoch of its own.
-[[gnu::always_inline]] inline format::Epoch enter_stream(const tracking::Stream& stream) {
+[[gnu::always_inline]] inline format::Epoch enter_stream(const objects::Stream& stream) {
   bool& was_on_legacy = stream.context->was_last_on_legacy;
   if (stream.kind == format::StreamKind::kNonBlocking ||
       load_acquire(was_on_legacy) == stream.is_legacy()) [[likely]] {
-    return record::epoch();
+    return trace::epoch();
   }
-  const format::Epoch entered = record::raise_epoch();
+  const format::Epoch entered = trace::raise_epoch();
   store_release(was_on_legacy, stream.is_legacy());
   return entered;
 }
 
-tracking::Node make_node(const Call& call, const Operation& operation, format::Stacks stacks);
+objects::Node make_node(const Call& call, const Operation& operation, format::Stacks stacks);
 
-CUresult queue(const Call& call, tracking::Stream& stream, const Operation& operation,
+CUresult queue(const Call& call, objects::Stream& stream, const Operation& operation,
                format::Stacks stacks, Forwarder forward);
 
 }  // namespace gpushim

@@ -5,15 +5,15 @@
 #include "shim/base/arena.h"
 #include "shim/base/per_process.h"
 #include "shim/base/settings.h"
-#include "shim/evidence/initialisation.h"
-#include "shim/evidence/libraries.h"
-#include "shim/evidence/python_exit.h"
 #include "shim/hooks/contexts.h"
 #include "shim/hooks/substitute.h"
-#include "shim/hooks/thread.h"
-#include "shim/policy/growth.h"
-#include "shim/record/process.h"
-#include "shim/record/progress.h"
+#include "shim/memory/growth_switches.h"
+#include "shim/objects/thread.h"
+#include "shim/probes/initialisation.h"
+#include "shim/probes/libraries.h"
+#include "shim/probes/python_exit.h"
+#include "shim/trace/process.h"
+#include "shim/trace/progress.h"
 
 namespace gpushim {
 namespace {
@@ -44,10 +44,10 @@ bool once(Stage& stage, Work work) {
 }
 
 void name_run() {
-  if (format::given_run_name()[0] != '\0') return;
+  if (common::given_run_name()[0] != '\0') return;
   const auto seconds = static_cast<int64_t>(platform::unix_nanoseconds() / 1'000'000'000);
-  platform::set_variable(format::kInheritedRunVariable,
-                         format::made_up_run_name(seconds, platform::process_id()).data());
+  platform::set_variable(common::kInheritedRunVariable,
+                         common::made_up_run_name(seconds, platform::process_id()).data());
 }
 
 bool load() {
@@ -55,49 +55,49 @@ bool load() {
   loaded = platform::now();
   read_settings();
   if (settings.disable != 0 || settings.growth == format::Growth::kOff) {
-    policy::restore_growth_switches();
+    memory::restore_growth_switches();
   } else {
-    policy::switch_growth_on();
+    memory::switch_growth_on();
   }
   if (settings.disable != 0) return false;
   name_run();
-  evidence::remember_visible_devices();
-  record::choose_trace_folder();
+  probes::remember_visible_devices();
+  trace::choose_trace_folder();
   return true;
 }
 
 void note_growth_switches() {
-  for (const policy::GrowthSwitch& row : policy::kGrowthSwitches) {
+  for (const memory::GrowthSwitch& row : memory::kGrowthSwitches) {
     const char* memo = std::getenv(row.memo);
     if (memo == nullptr) continue;
     const bool was_set = memo[0] == '=';
-    record::add_note(
+    trace::add_note(
         {NoteKind::kChangedVariable, row.variable, row.value, was_set ? memo + 1 : "", was_set});
   }
 }
 
 bool begin_trace() {
-  if (!record::open_trace(kEntryPointCount) || !record::open_ring()) {
+  if (!trace::open_trace(kEntryPointCount) || !trace::open_ring()) {
     say("not recording, and applying no limit: the host is out of memory");
     return false;
   }
-  record::raise_epoch();
-  record::begin_process(loaded);
+  trace::raise_epoch();
+  trace::begin_process(loaded);
   for (uint16_t id = 1; id <= kEntryPointCount; ++id) {
-    const format::Text name = record::text(driver::name_of(EntryPoint{id}));
-    record::append(format::EntryPointRecord{name}, record::Urgency::kFatal);
+    const format::Text name = trace::text(driver::name_of(EntryPoint{id}));
+    trace::append(format::EntryPointRecord{name}, trace::Urgency::kFatal);
   }
   note_growth_switches();
   if (traced_ancestor != 0) {
-    record::add_note({.kind = NoteKind::kForkedFrom, .number = traced_ancestor});
+    trace::add_note({.kind = NoteKind::kForkedFrom, .number = traced_ancestor});
   }
-  if (record::has_thinned_run()) {
-    record::add_limitation(
+  if (trace::has_thinned_run()) {
+    trace::add_limitation(
         "Traces of this run's earlier processes, which had not failed, were dropped to save space. "
         "A folder named by GPUSHIM_DIR keeps them all.");
   }
-  evidence::note_inherited_driver();
-  record::publish_trace();
+  probes::note_inherited_driver();
+  trace::publish_trace();
   platform::watch_process_end();
   return true;
 }
@@ -118,10 +118,10 @@ bool start_tracing() {
   // What needs the loader is done outside `once`, where a library's constructor may be waiting.
   const char* problem = platform::load_unwinder();
   if (!once(trace_stage, begin_trace)) return false;
-  if (problem != nullptr) record::add_limitation(problem);
+  if (problem != nullptr) trace::add_limitation(problem);
   stacks::find_interpreter();
-  evidence::watch_python_exit();
-  evidence::list_libraries();
+  probes::watch_python_exit();
+  probes::list_libraries();
   if (platform::has_driver_started()) describe_driver();
   return true;
 }
@@ -132,16 +132,16 @@ void describe_driver() {
   if (function == nullptr || atomic_exchange(is_driver_described, true)) return;
   auto* module = make_zeroed_forever<platform::Module>();
   if (module != nullptr && platform::find_module(function, *module)) {
-    record::add_note({.kind = NoteKind::kDriver, .value = module->path.data()});
+    trace::add_note({.kind = NoteKind::kDriver, .value = module->path.data()});
   }
   int version = 0;
   if (GPUSHIM_DRIVER(cuDriverGetVersion)(&version) == CUDA_SUCCESS) {
-    record::process()->driver_version = version;
+    trace::process()->driver_version = version;
   }
 }
 
 void leave_parent_trace() {
-  if (const format::ProcessRecord* parent = record::process()) traced_ancestor = parent->pid;
+  if (const format::ProcessRecord* parent = trace::process()) traced_ancestor = parent->pid;
   loaded = platform::now();
   locals = {};
 }
@@ -152,7 +152,7 @@ void forget_unloaded_code() {
   forget_unloaded_targets();
   if (load_relaxed(is_driver_described) && platform::driver_function("cuInit") == nullptr) {
     store_relaxed(is_driver_described, false);
-    for (auto* context = tracking::newest_context(); context != nullptr; context = context->older) {
+    for (auto* context = objects::newest_context(); context != nullptr; context = context->older) {
       end_context(*context);
     }
   }

@@ -1,6 +1,6 @@
 // The lives of streams and events.
 #include "shim/hooks.h"
-#include "shim/tracking/events.h"
+#include "shim/objects/events.h"
 
 namespace gpushim {
 namespace {
@@ -8,8 +8,8 @@ namespace {
 CUresult created(const Call& call, CUresult result, const CUstream* stream, unsigned flags) {
   if (result != CUDA_SUCCESS || stream == nullptr) return result;
   const bool blocks = (flags & CU_STREAM_NON_BLOCKING) == 0;
-  tracking::add_stream(*stream, call.thread.context(),
-                       blocks ? format::StreamKind::kBlocking : format::StreamKind::kNonBlocking);
+  objects::add_stream(*stream, call.thread.context(),
+                      blocks ? format::StreamKind::kBlocking : format::StreamKind::kNonBlocking);
   return result;
 }
 
@@ -28,15 +28,15 @@ CUresult hook::cuGreenCtxStreamCreate(const Call& call, CUstream* stream, CUgree
                                       unsigned flags, int priority) {
   const CUresult result = call.forward(stream, context, flags, priority);
   if (result == CUDA_SUCCESS && stream != nullptr) {
-    tracking::add_stream(*stream, tracking::no_context(), format::StreamKind::kNonBlocking);
+    objects::add_stream(*stream, objects::no_context(), format::StreamKind::kNonBlocking);
   }
   return result;
 }
 
 CUresult hook::cuStreamDestroy(const Call& call, CUstream handle) {
-  const tracking::Stream* stream = tracking::created_streams.peek(key_of(handle));
-  tracking::Context* context = stream != nullptr ? stream->context : nullptr;
-  tracking::retire_stream(handle);
+  const objects::Stream* stream = objects::created_streams.peek(key_of(handle));
+  objects::Context* context = stream != nullptr ? stream->context : nullptr;
+  objects::retire_stream(handle);
   const CUresult result = call.forward(handle);
   if (result != CUDA_SUCCESS) call.thread.subject.context = context;
   return result;
@@ -45,33 +45,33 @@ CUresult hook::cuStreamDestroy(const Call& call, CUstream handle) {
 // A handle also comes free when its context is destroyed.
 CUresult hook::cuEventCreate(const Call& call, CUevent* event, unsigned flags) {
   const CUresult result = call.forward(event, flags);
-  if (result == CUDA_SUCCESS && event != nullptr) tracking::forget_event(*event);
+  if (result == CUDA_SUCCESS && event != nullptr) objects::forget_event(*event);
   return result;
 }
 
 CUresult hook::cuEventDestroy(const Call& call, CUevent event) {
-  tracking::forget_event(event);
+  objects::forget_event(event);
   return call.forward(event);
 }
 
 CUresult hook::cuCtxRecordEvent(const Call& call, CUcontext context, CUevent event) {
-  tracking::clear_event(event);
+  objects::clear_event(event);
   return call.forward(context, event);
 }
 
 CUresult hook::cuGreenCtxRecordEvent(const Call& call, CUgreenCtx context, CUevent event) {
-  tracking::clear_event(event);
+  objects::clear_event(event);
   return call.forward(context, event);
 }
 
 CUresult hook::cuIpcGetEventHandle(const Call& call, CUipcEventHandle* shared, CUevent event) {
-  tracking::distrust_event(event);
+  objects::distrust_event(event);
   return call.forward(shared, event);
 }
 
 CUresult hook::cuIpcOpenEventHandle(const Call& call, CUevent* event, CUipcEventHandle shared) {
   const CUresult result = call.forward(event, shared);
-  if (result == CUDA_SUCCESS && event != nullptr) tracking::distrust_event(*event);
+  if (result == CUDA_SUCCESS && event != nullptr) objects::distrust_event(*event);
   return result;
 }
 

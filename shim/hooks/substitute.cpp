@@ -4,7 +4,7 @@
 #include "shim/hooks.h"
 #include "shim/hooks/startup.h"
 #include "shim/hooks/wrappers.h"
-#include "shim/record/process.h"
+#include "shim/trace/process.h"
 
 namespace gpushim {
 namespace {
@@ -29,7 +29,7 @@ void* substitute_answer(const char* asked, void* address) {
 }
 
 CUresult answer(CUresult result, const char* symbol, void** function, int version) {
-  raise_to(record::process()->newest_cuda_asked, std::max(version, 0));
+  raise_to(trace::process()->newest_cuda_asked, std::max(version, 0));
   // The runtime may give up on a driver that is too old without calling cuInit.
   describe_driver();
   if (result == CUDA_SUCCESS && symbol != nullptr && function != nullptr) {
@@ -52,7 +52,7 @@ void* substitute(EntryPoint entry_point, void* address) {
 }
 
 void note_unwrapped(const char* name) {
-  if (current_thread() != nullptr) record::add_note({format::NoteKind::kUnwrappedEntryPoint, name});
+  if (current_thread() != nullptr) trace::add_note({format::NoteKind::kUnwrappedEntryPoint, name});
 }
 
 void forget_unloaded_targets() {

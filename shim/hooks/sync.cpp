@@ -1,15 +1,15 @@
 // Waits and queries, and what each one proves. A proof covers only what was queued before it began.
 #include "shim/hooks.h"
 #include "shim/hooks/operation.h"
-#include "shim/tracking/events.h"
+#include "shim/objects/events.h"
 
 namespace gpushim {
 namespace {
 
-using tracking::StreamPoint;
+using objects::StreamPoint;
 
 struct Awaited {
-  tracking::Context& context;
+  objects::Context& context;
   uint64_t stream;
   const void* handle;
   format::Epoch entered;
@@ -31,8 +31,8 @@ CUresult wait(const Call& call, const Awaited& awaited, Arguments... arguments) 
 }
 
 template <typename... Arguments>
-CUresult wait_for_context(const Call& call, tracking::Context& context, Arguments... arguments) {
-  const format::Epoch entered = record::raise_epoch();
+CUresult wait_for_context(const Call& call, objects::Context& context, Arguments... arguments) {
+  const format::Epoch entered = trace::raise_epoch();
   const CUresult result = wait(call, {context, 0, context.handle, entered}, arguments...);
   if (result == CUDA_SUCCESS) raise_to(context.record->finished_before, entered);
   return result;
@@ -40,17 +40,17 @@ CUresult wait_for_context(const Call& call, tracking::Context& context, Argument
 
 // Another thread may have recorded the event again before the driver looked at it.
 void prove_by_event(CUevent event, const StreamPoint& point) {
-  if (point.serial != 0 && tracking::point_of(event) == point) tracking::prove_reached(point);
+  if (point.serial != 0 && objects::point_of(event) == point) objects::prove_reached(point);
 }
 
 // An event that stands for nothing may belong to any context.
-tracking::Context& context_of(const StreamPoint& point) {
+objects::Context& context_of(const StreamPoint& point) {
   const bool is_known = point.serial != 0 && load_acquire(point.stream->serial) == point.serial;
-  return is_known ? *point.stream->context : tracking::no_context();
+  return is_known ? *point.stream->context : objects::no_context();
 }
 
 template <typename Forward>
-CUresult queue_wait(const Call& call, tracking::Stream& stream, CUevent awaited,
+CUresult queue_wait(const Call& call, objects::Stream& stream, CUevent awaited,
                     const StreamPoint& point, Forward forward) {
   const Event wait(call, {format::EventKind::kStreamWait,
                           0,
@@ -60,7 +60,7 @@ CUresult queue_wait(const Call& call, tracking::Stream& stream, CUevent awaited,
                           enter_stream(stream),
                           {.wait = {point.serial, point.epoch}}});
   const CUresult result = forward();
-  if (tracking::point_of(awaited) != point) wait.record().detail.wait = {};
+  if (objects::point_of(awaited) != point) wait.record().detail.wait = {};
   wait.finish(result);
   raise_to(stream.last_left, wait.record().left);
   return result;
@@ -68,19 +68,19 @@ CUresult queue_wait(const Call& call, tracking::Stream& stream, CUevent awaited,
 
 template <typename... Flags>
 CUresult record_event(const Call& call, CUevent event, CUstream handle, Flags... flags) {
-  tracking::Stream& stream = call.stream(handle);
+  objects::Stream& stream = call.stream(handle);
   const bool is_captured = capture_of(stream).has_value();
   if (is_captured && ((flags & CU_EVENT_RECORD_EXTERNAL) | ... | 0) != 0) {
-    tracking::distrust_event(event);
+    objects::distrust_event(event);
   }
-  const uint64_t ticket = tracking::begin_recording(event);
-  const StreamPoint point = {&stream, stream.serial, record::raise_epoch()};
+  const uint64_t ticket = objects::begin_recording(event);
+  const StreamPoint point = {&stream, stream.serial, trace::raise_epoch()};
   const auto forward = [&] { return call.forward_on(handle, event, handle, flags...); };
-  const CUresult result = !is_captured && tracking::is_ordered_with_others(stream)
+  const CUresult result = !is_captured && objects::is_ordered_with_others(stream)
                               ? queue_wait(call, stream, nullptr, {}, forward)
                               : forward();
-  tracking::end_recording(event, ticket,
-                          result == CUDA_SUCCESS && !is_captured ? point : StreamPoint{});
+  objects::end_recording(event, ticket,
+                         result == CUDA_SUCCESS && !is_captured ? point : StreamPoint{});
   return result;
 }
 
@@ -91,37 +91,37 @@ CUresult hook::cuCtxSynchronize(const Call& call) {
 }
 
 CUresult hook::cuCtxSynchronize_v2(const Call& call, CUcontext handle) {
-  tracking::Context* named =
-      handle != nullptr ? tracking::known_context(handle) : &call.thread.context();
-  return wait_for_context(call, named != nullptr ? *named : tracking::no_context(), handle);
+  objects::Context* named =
+      handle != nullptr ? objects::known_context(handle) : &call.thread.context();
+  return wait_for_context(call, named != nullptr ? *named : objects::no_context(), handle);
 }
 
 CUresult hook::cuStreamSynchronize(const Call& call, CUstream handle) {
-  tracking::Stream& stream = call.stream(handle);
-  const StreamPoint point = {&stream, stream.serial, record::raise_epoch()};
+  objects::Stream& stream = call.stream(handle);
+  const StreamPoint point = {&stream, stream.serial, trace::raise_epoch()};
   const CUresult result = wait(call, {*stream.context, stream.serial, handle, point.epoch}, handle);
-  if (result == CUDA_SUCCESS) tracking::prove_drained(point);
+  if (result == CUDA_SUCCESS) objects::prove_drained(point);
   return result;
 }
 
 CUresult hook::cuStreamQuery(const Call& call, CUstream handle) {
-  tracking::Stream& stream = call.stream(handle);
-  const StreamPoint point = {&stream, stream.serial, record::raise_epoch()};
+  objects::Stream& stream = call.stream(handle);
+  const StreamPoint point = {&stream, stream.serial, trace::raise_epoch()};
   const CUresult result = call.forward_on(handle, handle);
-  if (result == CUDA_SUCCESS) tracking::prove_drained(point);
+  if (result == CUDA_SUCCESS) objects::prove_drained(point);
   return result;
 }
 
 CUresult hook::cuEventSynchronize(const Call& call, CUevent event) {
-  const StreamPoint point = tracking::point_of(event);
+  const StreamPoint point = objects::point_of(event);
   const CUresult result =
-      wait(call, {context_of(point), point.serial, event, record::epoch()}, event);
+      wait(call, {context_of(point), point.serial, event, trace::epoch()}, event);
   if (result == CUDA_SUCCESS) prove_by_event(event, point);
   return result;
 }
 
 CUresult hook::cuEventQuery(const Call& call, CUevent event) {
-  const StreamPoint point = tracking::point_of(event);
+  const StreamPoint point = objects::point_of(event);
   const CUresult result = call.forward(event);
   if (result == CUDA_SUCCESS) {
     prove_by_event(event, point);
@@ -135,8 +135,8 @@ CUresult hook::cuEventQuery(const Call& call, CUevent event) {
 // It succeeds only if both events have completed.
 CUresult hook::cuEventElapsedTime(const Call& call, float* milliseconds, CUevent start,
                                   CUevent end) {
-  const StreamPoint start_point = tracking::point_of(start);
-  const StreamPoint end_point = tracking::point_of(end);
+  const StreamPoint start_point = objects::point_of(start);
+  const StreamPoint end_point = objects::point_of(end);
   const CUresult result = call.forward(milliseconds, start, end);
   if (result == CUDA_SUCCESS) {
     prove_by_event(start, start_point);
@@ -155,8 +155,8 @@ CUresult hook::cuEventRecordWithFlags(const Call& call, CUevent event, CUstream 
 }
 
 CUresult hook::cuStreamWaitEvent(const Call& call, CUstream handle, CUevent event, unsigned flags) {
-  tracking::Stream& stream = call.stream(handle);
-  const StreamPoint point = tracking::point_of(event);
+  objects::Stream& stream = call.stream(handle);
+  const StreamPoint point = objects::point_of(event);
   const auto forward = [&] { return call.forward_on(handle, handle, event, flags); };
   if (point.serial == 0 || capture_of(stream)) return forward();
   return queue_wait(call, stream, event, point, forward);

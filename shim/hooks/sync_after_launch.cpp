@@ -3,7 +3,7 @@
 #include "shim/base/per_process.h"
 #include "shim/hooks/capture.h"
 #include "shim/hooks/failure.h"
-#include "shim/record/progress.h"
+#include "shim/trace/progress.h"
 
 namespace gpushim {
 namespace {
@@ -21,7 +21,7 @@ uint64_t identity_of(const format::EventRecord& operation) {
   return is_graph ? uint64_t{operation.detail.graph.last_node} << 32 : 0;
 }
 
-CUresult query(const tracking::Stream& stream) {
+CUresult query(const objects::Stream& stream) {
   auto* const query_stream = GPUSHIM_DRIVER(cuStreamQuery);
   std::unique_lock gate(capture_gate);
   if (!is_any_stream_capturing()) return query_stream(stream.handle);
@@ -34,9 +34,9 @@ CUresult query(const tracking::Stream& stream) {
 
 }  // namespace
 
-void sync_after_launch(const Call& call, tracking::Stream& stream,
+void sync_after_launch(const Call& call, objects::Stream& stream,
                        const format::EventRecord& operation) {
-  const format::Epoch entered = record::raise_epoch();
+  const format::Epoch entered = trace::raise_epoch();
   const uint64_t identity = identity_of(operation);
   const bool is_patient = !load_relaxed(stream.is_stalled) && !stubborn_work.peek(identity);
   const format::Time deadline = platform::now() + (is_patient ? kLongestWait : 0);
@@ -50,7 +50,7 @@ void sync_after_launch(const Call& call, tracking::Stream& stream,
 
   store_relaxed(stream.is_stalled, status == CUDA_ERROR_NOT_READY);
   if (status == CUDA_SUCCESS) {
-    tracking::prove_drained({&stream, stream.serial, entered});
+    objects::prove_drained({&stream, stream.serial, entered});
   } else if (status == CUDA_ERROR_NOT_READY && is_patient) {
     const Guard guard(lock);
     stubborn_work.set(identity, true);

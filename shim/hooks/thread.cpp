@@ -1,4 +1,5 @@
-#include "shim/hooks/thread.h"
+// A thread's first call, which may begin the trace, and its end.
+#include "shim/objects/thread.h"
 
 #include <utility>
 
@@ -26,15 +27,15 @@ Thread* take_thread() {
   }
   auto* thread = make_zeroed_forever<Thread>();
   if (thread == nullptr || !thread->known_launches.open()) return nullptr;
-  const format::Id slot = record::append(format::ThreadRecord{}, record::Urgency::kFatal);
-  thread->record = slot != 0 ? record::at<format::ThreadRecord>(slot) : &thread->untraced;
+  const format::Id slot = trace::append(format::ThreadRecord{}, trace::Urgency::kFatal);
+  thread->record = slot != 0 ? trace::at<format::ThreadRecord>(slot) : &thread->untraced;
 
   const uint32_t row_size = format::call_count_row_size(kEntryPointCount);
-  const uint32_t last_row = record::table(Section::kCallCounts).capacity / row_size - 1;
+  const uint32_t last_row = trace::table(Section::kCallCounts).capacity / row_size - 1;
   const uint32_t row = std::min(made++, last_row);
   thread->shares_call_counts = row == last_row;
-  record::raise_count(Section::kCallCounts, (row + 1) * row_size);
-  thread->call_counts = record::at<format::CallCountRecord>(row * row_size + 1) - 1;
+  trace::raise_count(Section::kCallCounts, (row + 1) * row_size);
+  thread->call_counts = trace::at<format::CallCountRecord>(row * row_size + 1) - 1;
   return thread;
 }
 
@@ -66,7 +67,7 @@ void retire_thread(void* ending) {
   if (ending != locals.thread) return;
   Thread& thread = *std::exchange(locals, {}).thread;
   thread.ring.release_chunk();
-  tracking::retire_streams(thread.per_thread_streams);
+  objects::retire_streams(thread.per_thread_streams);
   thread.failed_allocation = {};
   thread.subject = {};
   store_release(thread.record->thread, 0);

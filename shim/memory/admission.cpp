@@ -1,8 +1,8 @@
 #include "shim/memory/admission.h"
 
 #include "shim/base/settings.h"
+#include "shim/memory/budget.h"
 #include "shim/memory/pools.h"
-#include "shim/policy/budget.h"
 
 namespace gpushim::memory {
 namespace {
@@ -12,7 +12,7 @@ using format::Refusal;
 // How long a request waits for other threads' requests to be answered, if they decide its fate.
 constexpr uint64_t kLongestWait = 2'000'000'000;
 
-policy::Budget budget_of(const Device& device) {
+Budget budget_of(const Device& device) {
   if (!device.is_gpu()) return {};
   const bool may_use_headroom = handles_being_created != 0;
   return {settings.limit.of(device.total_bytes),
@@ -27,7 +27,7 @@ uint64_t allocated_so_far(const Device& device) {
 }  // namespace
 
 Refusal admit(Device& device, uint64_t bytes, std::optional<CUmemoryPool> pool) {
-  policy::Budget settled = budget_of(device);
+  Budget settled = budget_of(device);
   format::Time deadline = 0;
   for (unsigned attempt = 0;; platform::back_off(attempt += 32)) {
     uint64_t allocated_before = 0;
@@ -46,7 +46,7 @@ Refusal admit(Device& device, uint64_t bytes, std::optional<CUmemoryPool> pool) 
     if (const Refusal refusal = settled.judge(bytes); refusal != Refusal::kNone) return refusal;
 
     // Other threads' requests may yet succeed, and the reading may have been taken without them.
-    policy::Budget at_worst = settled;
+    Budget at_worst = settled;
     at_worst.held += device.pending_bytes;
     if (settled.free) {
       at_worst.headroom += device.pending_bytes + (device.allocated_bytes - allocated_before);
@@ -75,7 +75,7 @@ void count_refusal(Device& device, Refusal refusal) {
 }
 
 uint64_t reported_free(Device& device, uint64_t free_bytes) {
-  policy::Budget budget = budget_of(device);
+  Budget budget = budget_of(device);
   const Guard guard(books_lock);
   budget.held = device.live_bytes;
   budget.free = free_bytes;

@@ -2,8 +2,8 @@
 
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
-#include "shim/record/holdings.h"
-#include "shim/record/trace.h"
+#include "shim/trace/holdings.h"
+#include "shim/trace/trace.h"
 
 namespace gpushim::memory {
 namespace {
@@ -22,29 +22,29 @@ void record_sample(Device& device, format::Id changed_owner, format::Time time) 
     if (owner == 0 && !is_in_series) owner = device.series->owners[index] = changed_owner;
     if (owner == 0) break;
     is_in_series |= owner == changed_owner;
-    sample.by_owner[index] = record::at<format::MemoryOwnerRecord>(owner)->holding.live.bytes;
+    sample.by_owner[index] = trace::at<format::MemoryOwnerRecord>(owner)->holding.live.bytes;
   }
-  record::add_sample(*device.series, sample);
+  trace::add_sample(*device.series, sample);
 }
 
-void record_change(const Block& block, decltype(record::add_block)& change) {
+void record_change(const Block& block, decltype(trace::add_block)& change) {
   Device& device = *block.device;
   if (block.holder.owner != 0) {
-    change(record::at<format::MemoryOwnerRecord>(block.holder.owner)->holding, *device.record,
+    change(trace::at<format::MemoryOwnerRecord>(block.holder.owner)->holding, *device.record,
            block.bytes);
   }
   if (block.holder.site != 0) {
-    change(record::at<format::MemorySiteRecord>(block.holder.site)->holding, *device.record,
+    change(trace::at<format::MemorySiteRecord>(block.holder.site)->holding, *device.record,
            block.bytes);
   }
   const format::Time time = platform::now();
-  record::set_live_bytes(*device.record, device.live_bytes, time);
+  trace::set_live_bytes(*device.record, device.live_bytes, time);
   if (device.series != nullptr) record_sample(device, block.holder.owner, time);
 }
 
 void credit(const Block& block) {
   block.device->live_bytes -= block.bytes;
-  record_change(block, record::remove_block);
+  record_change(block, trace::remove_block);
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ void add_block(Space space, uint64_t key, Block block, uint64_t admitted) {
   if (!table_of(space).set(key, block)) return;
   device.live_bytes += block.bytes;
   device.allocated_bytes += block.bytes;
-  record_change(block, record::add_block);
+  record_change(block, trace::add_block);
 }
 
 Block find_block(Space space, uint64_t key) {
@@ -74,7 +74,7 @@ void remove_block(Space space, uint64_t key, const Block& block) {
   table_of(space).take(key);
 }
 
-void remove_blocks_of(const tracking::Context& context) {
+void remove_blocks_of(const objects::Context& context) {
   const Guard guard(books_lock);
   for (HandleTable<Block>& table : tables) {
     table.erase_if([&](uint64_t /*key*/, const Block& block) {

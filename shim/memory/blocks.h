@@ -2,7 +2,7 @@
 #pragma once
 
 #include "shim/memory/owners.h"
-#include "shim/tracking/contexts.h"
+#include "shim/objects/contexts.h"
 
 namespace gpushim::memory {
 
@@ -13,7 +13,7 @@ struct Block {
   uint64_t bytes;
   Device* device;
   // The block goes when this does. Null if it outlives every context.
-  const tracking::Context* context;
+  const objects::Context* context;
   Holder holder;
   // The driver may hand a key out again before the thread that freed it is back in the shim.
   uint32_t serial;
@@ -28,6 +28,6 @@ void add_block(Space space, uint64_t key, Block block, uint64_t admitted);
 Block find_block(Space space, uint64_t key);
 void remove_block(Space space, uint64_t key, const Block& block);
 
-void remove_blocks_of(const tracking::Context& context);
+void remove_blocks_of(const objects::Context& context);
 
 }  // namespace gpushim::memory

@@ -2,9 +2,9 @@
 
 #include "shim/base/arena.h"
 #include "shim/base/per_process.h"
-#include "shim/policy/budget.h"
-#include "shim/record/trace.h"
-#include "shim/tracking/contexts.h"
+#include "shim/memory/budget.h"
+#include "shim/objects/contexts.h"
+#include "shim/trace/trace.h"
 
 namespace gpushim::memory {
 namespace {
@@ -23,16 +23,16 @@ Device* add(const format::DeviceRecord& facts) {
   if (device == nullptr) return nullptr;
   device->ordinal = facts.ordinal;
   device->total_bytes = facts.total_bytes;
-  device->id = record::append(facts, record::Urgency::kFatal);
+  device->id = trace::append(facts, trace::Urgency::kFatal);
   device->record =
-      device->id != 0 ? record::at<format::DeviceRecord>(device->id) : &device->untraced;
+      device->id != 0 ? trace::at<format::DeviceRecord>(device->id) : &device->untraced;
 
   // Too large for the stack, and guarded by the lock.
   static constinit format::MemorySeriesRecord empty_series{};
   empty_series.device = device->id;
   if (device->id != 0 && device->ordinal != format::kAddressSpace) {
-    const format::Id series = record::append(empty_series, record::Urgency::kFatal);
-    if (series != 0) device->series = record::at<format::MemorySeriesRecord>(series);
+    const format::Id series = trace::append(empty_series, trace::Urgency::kFatal);
+    if (series != 0) device->series = trace::at<format::MemorySeriesRecord>(series);
   }
   store_release(slot_of(facts.ordinal), device);
   return device;
@@ -55,12 +55,12 @@ std::optional<uint64_t> ask_current_context() {
 
 std::optional<uint64_t> ask_driver(int32_t ordinal) {
   // A broken context would refuse, and PyTorch prints the driver's log of that as the program's.
-  const auto can_answer = [&](const tracking::Context& context) {
+  const auto can_answer = [&](const objects::Context& context) {
     return context.device == ordinal && load_relaxed(context.record->is_broken) == 0;
   };
-  tracking::Context* last = nullptr;
-  if (can_answer(tracking::current_context(last))) return ask_current_context();
-  for (auto* context = tracking::newest_context(); context != nullptr; context = context->older) {
+  objects::Context* last = nullptr;
+  if (can_answer(objects::current_context(last))) return ask_current_context();
+  for (auto* context = objects::newest_context(); context != nullptr; context = context->older) {
     if (!can_answer(*context) || context->id == 0 || load_relaxed(context->is_destroyed)) {
       continue;
     }
@@ -88,7 +88,7 @@ Device* find_gpu(int32_t ordinal) {
   format::DeviceRecord facts{};
   facts.ordinal = ordinal;
   facts.shares_host_memory = is_integrated;
-  facts.name = record::text(name.data(), record::Urgency::kError);
+  facts.name = trace::text(name.data(), trace::Urgency::kError);
   facts.total_bytes = total;
   return add(facts);
 }
@@ -117,7 +117,7 @@ std::optional<uint64_t> estimate_free_bytes(Device& device) {
   const Guard guard(books_lock);
   const format::MemoryReading& last = device.reading;
   if (last.time == 0) return std::nullopt;
-  return policy::less_or_zero(last.free_bytes + last.live_bytes, device.live_bytes);
+  return less_or_zero(last.free_bytes + last.live_bytes, device.live_bytes);
 }
 
 void note_new_context(int32_t ordinal) {

@@ -4,10 +4,10 @@
 
 #include "shim/base/settings.h"
 #include "shim/memory/admission.h"
-#include "shim/policy/back_off.h"
-#include "shim/policy/growth.h"
-#include "shim/record/process.h"
-#include "shim/record/trace.h"
+#include "shim/memory/back_off.h"
+#include "shim/memory/growth_switches.h"
+#include "shim/trace/process.h"
+#include "shim/trace/trace.h"
 
 namespace gpushim::memory {
 
@@ -15,12 +15,12 @@ void insist_on_growth(format::Id native_stack) {
   if (settings.growth == format::Growth::kOff || owner_of(native_stack).pool != Pool::kTensorFlow) {
     return;
   }
-  const policy::GrowthSwitch& row = policy::kTensorFlowGrowth;
+  const GrowthSwitch& row = kTensorFlowGrowth;
   const char* value = std::getenv(row.variable);
   if (row.is_on(value)) return;
-  record::add_note({format::NoteKind::kChangedVariable, row.variable, row.value,
-                    value != nullptr ? value : "", value != nullptr});
-  policy::switch_on(row);
+  trace::add_note({format::NoteKind::kChangedVariable, row.variable, row.value,
+                   value != nullptr ? value : "", value != nullptr});
+  switch_on(row);
 }
 
 void note_if_grab(const Block& block, Pool pool) {
@@ -30,15 +30,14 @@ void note_if_grab(const Block& block, Pool pool) {
   }
   const uint64_t capacity = reported_total(*block.device, block.device->total_bytes);
   // With the switch on, a large first region is there for a large first array.
-  const policy::GrowthSwitch& row =
-      pool == Pool::kXla ? policy::kXlaGrowth : policy::kTensorFlowGrowth;
-  if (block.bytes <= policy::small_region(capacity) || row.is_on(std::getenv(row.variable))) return;
+  const GrowthSwitch& row = pool == Pool::kXla ? kXlaGrowth : kTensorFlowGrowth;
+  if (block.bytes <= small_region(capacity) || row.is_on(std::getenv(row.variable))) return;
   const Guard guard(books_lock);
-  const format::Holding& held = record::at<format::MemoryOwnerRecord>(block.holder.owner)->holding;
-  const bool is_first_region = held.peak_bytes - block.bytes <= policy::small_region(capacity);
+  const format::Holding& held = trace::at<format::MemoryOwnerRecord>(block.holder.owner)->holding;
+  const bool is_first_region = held.peak_bytes - block.bytes <= small_region(capacity);
   // A region that strict growth has cut down is no grab.
   if (is_first_region && block.device->record->refused_by_strict == 0) {
-    record::at<format::MemorySiteRecord>(block.holder.site)->grabbed_bytes = block.bytes;
+    trace::at<format::MemorySiteRecord>(block.holder.site)->grabbed_bytes = block.bytes;
   }
 }
 

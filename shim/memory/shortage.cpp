@@ -1,11 +1,11 @@
 #include "shim/memory/shortage.h"
 
 #include "shim/memory/admission.h"
+#include "shim/memory/budget.h"
 #include "shim/memory/host.h"
 #include "shim/memory/other_users.h"
 #include "shim/memory/pools.h"
-#include "shim/policy/budget.h"
-#include "shim/tracking/contexts.h"
+#include "shim/objects/contexts.h"
 
 namespace gpushim::memory {
 namespace {
@@ -19,7 +19,7 @@ constinit thread_local Device* met_on = nullptr;
 bool is_much_unaccounted_for(const Device& device, uint64_t free_bytes, uint64_t cached_bytes) {
   const Guard guard(books_lock);
   const uint64_t known = free_bytes + cached_bytes + device.live_bytes;
-  return policy::less_or_zero(device.total_bytes, known) > device.total_bytes / 5;
+  return less_or_zero(device.total_bytes, known) > device.total_bytes / 5;
 }
 
 // Returns what is free just now, if anything can tell.
@@ -76,8 +76,8 @@ void HandleCreation::failed() const {
     shortage.time = now;
     return;
   }
-  tracking::Context* last = nullptr;
-  note_shortage(find_gpu(tracking::current_context(last).device));
+  objects::Context* last = nullptr;
+  note_shortage(find_gpu(objects::current_context(last).device));
 }
 
 }  // namespace gpushim::memory

@@ -6,10 +6,10 @@
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
 #include "shim/memory/admission.h"
+#include "shim/memory/back_off.h"
 #include "shim/memory/host.h"
-#include "shim/policy/back_off.h"
-#include "shim/policy/owners.h"
-#include "shim/record/process.h"
+#include "shim/memory/owner_names.h"
+#include "shim/trace/process.h"
 
 namespace gpushim::memory {
 namespace {
@@ -37,7 +37,7 @@ struct Scratch {
 
 GPUSHIM_PER_PROCESS Lock lock;
 GPUSHIM_PER_PROCESS HandleTable<Allocator> allocators_by_module;
-constinit thread_local policy::BackOff back_off{};
+constinit thread_local BackOff back_off{};
 
 bool is_known_to_retry(const Allocator& allocator) {
   return std::ranges::none_of(allocator, [](const auto& range) { return range.end == 0; });
@@ -57,7 +57,7 @@ Allocator allocator_in(const platform::Module& module, std::string_view owner) {
                   "GPUSHIM_GROWTH=strict acted as \"on\" for %.*s: this build is stripped or too "
                   "old, so its allocator is not known to retry when it is refused.",
                   static_cast<int>(owner.size()), owner.data());
-    record::add_limitation(sentence.data());
+    trace::add_limitation(sentence.data());
   }
   guard.lock();
   allocators_by_module.set(key, allocator);
@@ -76,7 +76,7 @@ enum class Pass { kNone, kFirst, kRetry };
   std::string_view owner;
   for (const uintptr_t frame : frames) {
     if (!platform::find_module(reinterpret_cast<void*>(frame - 1), scratch.module)) continue;
-    owner = policy::owner_of_library(scratch.module.path.data());
+    owner = owner_of_library(scratch.module.path.data());
     if (!owner.empty()) break;
   }
   if (owner != format::kXla && owner != format::kTensorFlow) return Pass::kNone;
@@ -96,7 +96,7 @@ enum class Pass { kNone, kFirst, kRetry };
 bool is_refused_as_oversized(const Device& device, uint64_t bytes) {
   const uint64_t capacity = reported_total(device, device.total_bytes);
   Pass pass = Pass::kNone;
-  if (bytes > policy::small_region(capacity)) {
+  if (bytes > small_region(capacity)) {
     if (void* scratch = platform::reserve_pages(sizeof(Scratch))) {
       pass = find_pass(*static_cast<Scratch*>(scratch));
       platform::release_pages(scratch, sizeof(Scratch));

@@ -7,7 +7,7 @@ namespace gpushim::stacks {
 namespace {
 
 using format::Id;
-using record::Urgency;
+using trace::Urgency;
 
 struct KnownModule {
   uintptr_t begin;
@@ -56,11 +56,11 @@ void forget_native_code() {
   }
   platform::unwind(anchor, unwound_);
 
-  Id stack = unwound_.is_cut_short ? record::intern(format::NativeFrameRecord{}, urgency) : 0;
+  Id stack = unwound_.is_cut_short ? trace::intern(format::NativeFrameRecord{}, urgency) : 0;
   for (uint32_t index = unwound_.depth; index-- > 0;) {
     const uintptr_t address = unwound_.addresses[index];
     const Id module = module_of(address - 1, urgency);
-    stack = record::intern(format::NativeFrameRecord{address, stack, module}, urgency);
+    stack = trace::intern(format::NativeFrameRecord{address, stack, module}, urgency);
     if (stack == 0) break;
   }
   known_.add(anchor, std::span(unwound_.witnesses).first(unwound_.witness_count), stack);
@@ -70,12 +70,12 @@ void forget_native_code() {
 Id NativeStacks::module_of(uintptr_t address, Urgency urgency) {
   if (const Id id = known_module(address)) return id;
   if (!platform::find_module(reinterpret_cast<void*>(address), module_)) return 0;
-  const format::Text path = record::text(module_.path.data(), urgency);
+  const format::Text path = trace::text(module_.path.data(), urgency);
   if (path.size == 0) return 0;
-  const Id id = record::intern(
-      format::ModuleRecord{path, record::text(module_.build_id, urgency), module_.load_bias,
-                           module_.file_size, module_.modified_ns},
-      urgency);
+  const Id id =
+      trace::intern(format::ModuleRecord{path, trace::text(module_.build_id, urgency),
+                                         module_.load_bias, module_.file_size, module_.modified_ns},
+                    urgency);
   if (id == 0) return 0;
   // A program may load Python long after its first use of CUDA. A crash handler cannot look.
   if (urgency != Urgency::kFatal) find_interpreter();

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "shim/record/trace.h"
 #include "shim/stacks/known_stacks.h"
+#include "shim/trace/trace.h"
 
 namespace gpushim::stacks {
 
@@ -9,11 +9,11 @@ namespace gpushim::stacks {
 class NativeStacks {
  public:
   // The calling thread's stack, as the id of its innermost frame, or 0 if the trace has no room.
-  format::Id capture(record::Urgency urgency);
+  format::Id capture(trace::Urgency urgency);
 
  private:
-  format::Id unwind_and_record(const uintptr_t* anchor, record::Urgency urgency);
-  format::Id module_of(uintptr_t address, record::Urgency urgency);
+  format::Id unwind_and_record(const uintptr_t* anchor, trace::Urgency urgency);
+  format::Id module_of(uintptr_t address, trace::Urgency urgency);
 
   KnownStacks known_;
   uint64_t unloads_seen_;

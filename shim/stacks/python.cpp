@@ -5,14 +5,14 @@
 
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
-#include "shim/record/process.h"
 #include "shim/stacks/python_layout.h"
+#include "shim/trace/process.h"
 
 namespace gpushim::stacks {
 namespace {
 
 using format::Id;
-using record::Urgency;
+using trace::Urgency;
 using Object = const char*;
 using Deallocator = void (*)(void*);
 
@@ -107,7 +107,7 @@ format::Text record_string(Object string, const PythonLayout& layout, uint16_t& 
   Object letters = string + (is_ascii ? layout.ascii_string_header : layout.wide_string_header);
   if (!is_compact) letters = field<Object>(string, layout.wide_string_header);
   const size_t size = field<size_t>(string, layout.object_header) * width;
-  return record::text({letters, std::min(size, kLongestText)}, urgency);
+  return trace::text({letters, std::min(size, kLongestText)}, urgency);
 }
 
 Id record_code(Object code, const PythonLayout& layout, Urgency urgency) {
@@ -119,13 +119,13 @@ Id record_code(Object code, const PythonLayout& layout, Urgency urgency) {
       record_string(field<Object>(code, layout.code_file), layout, added.file_width, urgency);
   const auto lines = field<Object>(code, layout.code_line_table);
   const size_t lines_size = field<size_t>(lines, layout.object_header);
-  added.line_table = record::text({lines + layout.object_header + kBytesData, lines_size}, urgency);
+  added.line_table = trace::text({lines + layout.object_header + kBytesData, lines_size}, urgency);
   added.first_line = field<uint32_t>(code, layout.code_first_line);
   // Without its table, every position would read as the first line.
   const bool is_whole =
       added.line_table.size == lines_size &&
-      ((added.name.size != 0 && added.file.size != 0) || !record::is_full(format::Section::kText));
-  const Id id = is_whole ? record::intern(added, urgency) : 0;
+      ((added.name.size != 0 && added.file.size != 0) || !trace::is_full(format::Section::kText));
+  const Id id = is_whole ? trace::intern(added, urgency) : 0;
   // Even with no id, so that its going outdates the stacks that it was in.
   return codes.set(key_of(code), id) ? id : 0;
 }
@@ -180,9 +180,9 @@ void find_interpreter() {
   if (*rest == '.') version += std::strtoul(rest + 1, nullptr, 10);
   const PythonLayout* layout =
       layout_for(version, std::strstr(text, "free-threading") != nullptr, code_type);
-  record::process()->python_version = version;
-  record::process()->python_stacks = layout != nullptr ? format::PythonStacks::kRecorded
-                                                       : format::PythonStacks::kUnsupportedVersion;
+  trace::process()->python_version = version;
+  trace::process()->python_stacks = layout != nullptr ? format::PythonStacks::kRecorded
+                                                      : format::PythonStacks::kUnsupportedVersion;
   if (layout == nullptr) return;
 
   if (interpreter.code_type == nullptr) {
@@ -235,13 +235,13 @@ Id PythonStacks::record_frames(Object top, Urgency urgency) {
     frame = field<Object>(frame, layout.frame_caller);
   }
 
-  Id stack = frame != nullptr ? record::intern(format::PythonFrameRecord{}, urgency) : 0;
+  Id stack = frame != nullptr ? trace::intern(format::PythonFrameRecord{}, urgency) : 0;
   bool is_whole = true;
   while (depth-- > 0) {
     const Object code = code_of(frames_[depth], layout);
     const format::PythonFrameRecord added = {record_code(code, layout, urgency), stack,
                                              position_of(frames_[depth], code, layout)};
-    if (is_whole) stack = added.code != 0 ? record::intern(added, urgency) : 0;
+    if (is_whole) stack = added.code != 0 ? trace::intern(added, urgency) : 0;
     is_whole = stack != 0;
   }
   return stack;

@@ -3,7 +3,7 @@
 // frames.
 #pragma once
 
-#include "shim/record/trace.h"
+#include "shim/trace/trace.h"
 
 namespace gpushim::stacks {
 
@@ -18,10 +18,10 @@ void stop_python_stacks_of_other_threads();
 class PythonStacks {
  public:
   // The id of the calling thread's innermost frame, or 0 if it has none.
-  format::Id capture(record::Urgency urgency);
+  format::Id capture(trace::Urgency urgency);
 
  private:
-  format::Id record_frames(const char* top, record::Urgency urgency);
+  format::Id record_frames(const char* top, trace::Urgency urgency);
 
   std::array<const char*, format::kMaxStackDepth> frames_;
 };

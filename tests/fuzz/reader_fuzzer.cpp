@@ -11,10 +11,10 @@
 #include <random>
 #include <sstream>
 
-#include "tools/render/json.h"
-#include "tools/render/text.h"
-#include "tools/text/escape.h"
-#include "tools/text/words.h"
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
+#include "tools/output/json/json.h"
+#include "tools/output/text/text.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* bytes, size_t size, size_t most);
 extern "C" int __real_stat(const char* path, struct stat* status);

@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "tests/unit/trace_builder.h"
-#include "tools/report/report.h"
-#include "tools/text/words.h"
+#include "tools/base/words.h"
+#include "tools/diagnosis/job/report.h"
 #include "tools/trace/load.h"
 
 namespace gpushim {
@@ -112,14 +112,14 @@ TEST(LibraryNames, AreKnownOnEverySystemAndNothingElseIs) {
                                           {"libcublasLt.so.12", "cublas"},
                                           {"libcusparseLt.so.0", "cusparselt"},
                                           {"libnvJitLink.so.12", "nvjitlink"}}) {
-    ASSERT_NE(format::library_family(name), nullptr) << name;
-    EXPECT_EQ(format::library_family(name)->stem, stem);
+    ASSERT_NE(common::library_family(name), nullptr) << name;
+    EXPECT_EQ(common::library_family(name)->stem, stem);
   }
   for (const char* name :
        {"", "lib", ".dll", "libcurl.so.4", "libcups.so.2", "libcudadebugger.so.1",
         "libnvidia-ml.so.1", "/opt/libcudnn.so.9/libz.so", "libtorch_cuda.so",
         "cublas.cpython-312-x86_64-linux-gnu.so"}) {
-    EXPECT_EQ(format::library_family(name), nullptr) << name;
+    EXPECT_EQ(common::library_family(name), nullptr) << name;
   }
 }
 

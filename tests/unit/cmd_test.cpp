@@ -1,4 +1,4 @@
-#include "tools/text/cmd.h"
+#include "tools/base/cmd.h"
 
 #include <gtest/gtest.h>
 

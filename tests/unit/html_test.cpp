@@ -1,5 +1,5 @@
 // What the page looks like is tested in a browser, in tests/user.
-#include "tools/html/html.h"
+#include "tools/output/html/html.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "tests/unit/trace_builder.h"
-#include "tools/analysis/timeline.h"
+#include "tools/facts/timeline.h"
 
 namespace gpushim {
 namespace {

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "tests/unit/trace_builder.h"
-#include "tools/render/text.h"
+#include "tools/output/text/text.h"
 #include "tools/trace/runs.h"
 
 namespace gpushim {

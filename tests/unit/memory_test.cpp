@@ -1,7 +1,7 @@
 // A leak takes longer to show than an end-to-end test can wait.
 #include <gmock/gmock.h>
 
-#include "tools/analysis/memory_findings.h"
+#include "tools/facts/memory_findings.h"
 
 namespace gpushim {
 namespace {

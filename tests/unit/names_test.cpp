@@ -7,10 +7,10 @@
 #include <cstdio>
 #include <random>
 
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
 #include "tools/symbols/python_lines.h"
 #include "tools/symbols/user_code.h"
-#include "tools/text/escape.h"
-#include "tools/text/words.h"
 
 namespace gpushim {
 namespace {

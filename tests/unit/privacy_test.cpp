@@ -1,4 +1,4 @@
-#include "shim/format/privacy.h"
+#include "shim/common/privacy.h"
 
 #include <gtest/gtest.h>
 

@@ -6,10 +6,10 @@
 #include <sstream>
 
 #include "tests/unit/trace_builder.h"
-#include "tools/causes/rules.h"
-#include "tools/render/text.h"
-#include "tools/report/first_failure.h"
-#include "tools/report/groups.h"
+#include "tools/diagnosis/job/first_failure.h"
+#include "tools/diagnosis/job/groups.h"
+#include "tools/diagnosis/rules/rules.h"
+#include "tools/output/text/text.h"
 #include "tools/trace/load.h"
 
 namespace gpushim {

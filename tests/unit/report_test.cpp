@@ -1,5 +1,5 @@
 // Which errors matter, and how the text and JSON reports put things.
-#include "tools/report/report.h"
+#include "tools/diagnosis/job/report.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -8,10 +8,10 @@
 #include <sstream>
 
 #include "tests/unit/trace_builder.h"
-#include "tools/render/json.h"
-#include "tools/render/text.h"
-#include "tools/text/escape.h"
-#include "tools/text/words.h"
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
+#include "tools/output/json/json.h"
+#include "tools/output/text/text.h"
 
 namespace gpushim {
 namespace {

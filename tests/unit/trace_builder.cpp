@@ -6,7 +6,7 @@
 #include <fstream>
 #include <random>
 
-#include "shim/format/version.h"
+#include "shim/common/version.h"
 #include "tools/trace/load.h"
 
 namespace gpushim {
@@ -85,7 +85,7 @@ TraceBuilder::TraceBuilder() {
   process.run = text("run");
   process.executable = text("/usr/bin/python3");
   process.directory = text("/work");
-  process.shim_version = text(format::kProductVersion);
+  process.shim_version = text(common::kProductVersion);
   process.loaded = process.started = now;
   process.started_unix_ns = 1'750'000'000 * kSecond;
   process.driver_version = 13000;

@@ -7,13 +7,12 @@
 #include <map>
 #include <stdexcept>
 
-#include "shim/format/unfinished.h"
+#include "tools/base/words.h"
 #include "tools/cli/output.h"
 #include "tools/cli/verb.h"
-#include "tools/os/file.h"
-#include "tools/os/host.h"
-#include "tools/render/page.h"
-#include "tools/text/words.h"
+#include "tools/output/text/page.h"
+#include "tools/platform/file.h"
+#include "tools/platform/host.h"
 #include "tools/trace/load.h"
 #include "tools/trace/runs.h"
 

@@ -3,10 +3,10 @@
 
 #include <stdexcept>
 
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
 #include "tools/cli/output.h"
 #include "tools/cli/verb.h"
-#include "tools/text/escape.h"
-#include "tools/text/words.h"
 
 namespace gpushim::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "tools/cli/output.h"
 #include "tools/cli/verb.h"
 #include "tools/doctor/checkup.h"
-#include "tools/os/probe.h"
+#include "tools/platform/probe.h"
 
 namespace gpushim::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include "tools/cli/output.h"
 #include "tools/cli/status_line.h"
 #include "tools/cli/verb.h"
-#include "tools/export/exporter.h"
-#include "tools/os/host.h"
+#include "tools/output/export/exporter.h"
+#include "tools/platform/host.h"
 #include "tools/trace/load.h"
 #include "tools/trace/runs.h"
 

@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include "tools/base/words.h"
 #include "tools/cli/output.h"
 #include "tools/cli/verb.h"
-#include "tools/render/page.h"
-#include "tools/report/report.h"
-#include "tools/text/words.h"
+#include "tools/diagnosis/job/report.h"
+#include "tools/output/text/page.h"
 #include "tools/trace/runs.h"
 
 namespace gpushim::cli {

@@ -2,7 +2,7 @@
 #include <exception>
 #include <iostream>
 
-#include "shim/format/version.h"
+#include "shim/common/version.h"
 #include "tools/cli/output.h"
 #include "tools/cli/verb.h"
 
@@ -48,7 +48,7 @@ int dispatch(int count, char** words) {
   Arguments arguments;
   CLI::App app("A flight recorder for CUDA programs: what failed, where, and what to do.",
                "gpushim");
-  app.set_version_flag("--version", std::string("gpushim ") + format::kProductVersion);
+  app.set_version_flag("--version", std::string("gpushim ") + common::kProductVersion);
   app.require_subcommand(1);
   for (const Verb& verb : verbs) add_verb(app, verb, arguments);
   app.footer("Example:\n  gpushim run -- python train.py\n  gpushim report");

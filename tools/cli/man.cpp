@@ -1,11 +1,11 @@
 // The man page is made from the verbs' own descriptions, so it cannot fall behind --help.
 #include <fmt/core.h>
 
-#include "shim/format/settings.h"
-#include "shim/format/version.h"
+#include "shim/common/settings.h"
+#include "shim/common/version.h"
+#include "tools/base/words.h"
 #include "tools/cli/output.h"
 #include "tools/cli/verb.h"
-#include "tools/text/words.h"
 
 namespace gpushim::cli {
 namespace {
@@ -80,11 +80,11 @@ void write_verb(std::ostream& out, const Verb& verb) {
 
 int print_man_page(const Arguments& /*arguments*/) {
   write_output({}, [](std::ostream& out, bool /*colour*/) {
-    out << fmt::format(".TH GPUSHIM 1 \"\" \"gpushim {}\"\n", format::kProductVersion);
+    out << fmt::format(".TH GPUSHIM 1 \"\" \"gpushim {}\"\n", common::kProductVersion);
     out << kIntroduction;
     for (const Verb& verb : all_verbs()) write_verb(out, verb);
     out << ".SH ENVIRONMENT\n";
-    for (const format::Setting& setting : format::all_settings()) {
+    for (const common::Setting& setting : common::all_settings()) {
       write_entry(out, setting.variable, "", fmt::format("{}: {}", setting.help, setting.accepts));
     }
     out << kStatus;

@@ -10,9 +10,9 @@
 #include <stdexcept>
 
 #include "shim/format/layout.h"
-#include "tools/os/host.h"
-#include "tools/text/escape.h"
-#include "tools/text/words.h"
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
+#include "tools/platform/host.h"
 
 namespace gpushim::cli {
 namespace {

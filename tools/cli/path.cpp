@@ -1,6 +1,6 @@
 #include "tools/cli/output.h"
 #include "tools/cli/verb.h"
-#include "tools/os/child.h"
+#include "tools/platform/child.h"
 
 namespace gpushim::cli {
 namespace {

@@ -1,14 +1,14 @@
-#include "tools/report/report.h"
+#include "tools/diagnosis/job/report.h"
 
 #include <filesystem>
 
 #include "tools/cli/output.h"
 #include "tools/cli/status_line.h"
 #include "tools/cli/verb.h"
-#include "tools/html/html.h"
-#include "tools/os/host.h"
-#include "tools/render/json.h"
-#include "tools/render/text.h"
+#include "tools/output/html/html.h"
+#include "tools/output/json/json.h"
+#include "tools/output/text/text.h"
+#include "tools/platform/host.h"
 #include "tools/trace/runs.h"
 
 namespace gpushim::cli {

@@ -7,19 +7,19 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "shim/format/launchers.h"
-#include "shim/format/privacy.h"
-#include "shim/format/run_folder.h"
-#include "shim/format/settings.h"
+#include "shim/common/launchers.h"
+#include "shim/common/privacy.h"
+#include "shim/common/run_folder.h"
+#include "shim/common/settings.h"
+#include "tools/base/cmd.h"
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
 #include "tools/cli/output.h"
 #include "tools/cli/verb.h"
-#include "tools/os/child.h"
-#include "tools/os/host.h"
-#include "tools/os/post_mortem.h"
-#include "tools/render/text.h"
-#include "tools/text/cmd.h"
-#include "tools/text/escape.h"
-#include "tools/text/words.h"
+#include "tools/output/text/text.h"
+#include "tools/platform/child.h"
+#include "tools/platform/host.h"
+#include "tools/platform/post_mortem.h"
 #include "tools/trace/load.h"
 #include "tools/trace/runs.h"
 #include "tools/trace/unstarted.h"
@@ -35,10 +35,10 @@ constexpr int kSignalBase = 128;
 
 void refuse_unknown_variables() {
   for (const std::string& name : os::variable_names()) {
-    if (!name.starts_with(format::kSettingPrefix) || format::find_setting(name) != nullptr)
+    if (!name.starts_with(common::kSettingPrefix) || common::find_setting(name) != nullptr)
       continue;
     std::vector<std::string> known;
-    for (const format::Setting& setting : format::all_settings())
+    for (const common::Setting& setting : common::all_settings())
       known.emplace_back(setting.variable);
     throw std::runtime_error(
         fmt::format("{} is not a setting; they are {}", name, joined(known, ", ")));
@@ -49,7 +49,7 @@ void refuse_unknown_variables() {
 format::Settings export_settings(const Arguments& arguments) {
   refuse_unknown_variables();
   format::Settings settings{};
-  for (const format::Setting& setting : format::all_settings()) {
+  for (const common::Setting& setting : common::all_settings()) {
     const bool is_flag = arguments.options.contains(setting.flag);
     if (is_flag) os::set_variable(setting.variable, arguments.value(setting.flag));
     const char* value = std::getenv(setting.variable);
@@ -74,15 +74,15 @@ bool is_inside_rank() {
 // Empty if the shim will have nowhere to write.
 std::string prepare_run_folder() {
   const auto seconds = static_cast<int64_t>(os::now().unix_ns / 1'000'000'000);
-  if (!is_inside_rank() || format::given_run_name()[0] == '\0') {
-    os::set_variable(format::kChosenRunVariable,
-                     format::made_up_run_name(seconds, os::own_pid()).data());
+  if (!is_inside_rank() || common::given_run_name()[0] == '\0') {
+    os::set_variable(common::kChosenRunVariable,
+                     common::made_up_run_name(seconds, os::own_pid()).data());
   }
-  if (format::trace_root()[0] == '\0') return {};
+  if (common::trace_root()[0] == '\0') return {};
   const std::string root = trace_root();
   // The command may change its directory. The default stays unnamed, so that the shim may prune it.
-  if (!format::trace_root_is_default()) os::set_variable("GPUSHIM_DIR", root);
-  return (std::filesystem::path(root) / format::given_run_name().data()).string();
+  if (!common::trace_root_is_default()) os::set_variable("GPUSHIM_DIR", root);
+  return (std::filesystem::path(root) / common::given_run_name().data()).string();
 }
 
 // A named run may hold the traces of earlier commands, and of other hosts.
@@ -154,7 +154,7 @@ void note_memory_kills(const std::vector<std::string>& traces, uint64_t kills,
 std::vector<std::string> without_secrets(const std::vector<std::string>& command) {
   std::string words;
   for (const std::string& word : command) words += word + '\0';
-  format::mask_secrets(words);
+  common::mask_secrets(words);
   std::vector<std::string> masked;
   for (size_t start = 0; const std::string& word : command) {
     masked.push_back(words.substr(start, word.size()));
@@ -192,7 +192,7 @@ void report_failure(const std::vector<std::string>& traces, const std::vector<st
 }
 
 // The words of "on, strict or off"; none for "a folder".
-std::vector<std::string> named_values(const format::Setting& setting) {
+std::vector<std::string> named_values(const common::Setting& setting) {
   std::string accepts = setting.accepts;
   std::erase(accepts, ',');
   std::vector<std::string> words = split(accepts, ' ');
@@ -248,7 +248,7 @@ int run(const Arguments& arguments) {
 
 Verb run_verb() {
   std::vector<Option> options;
-  for (const format::Setting& setting : format::all_settings()) {
+  for (const common::Setting& setting : common::all_settings()) {
     if (setting.is_switch) {
       options.push_back({setting.flag, fmt::format("{} ({})", setting.help, setting.variable)});
     } else {

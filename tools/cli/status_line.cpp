@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <iostream>
 
-#include "tools/os/host.h"
-#include "tools/text/words.h"
+#include "tools/base/words.h"
+#include "tools/platform/host.h"
 
 namespace gpushim::cli {
 namespace {

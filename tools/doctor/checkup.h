@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/causes/verdict.h"
-#include "tools/causes/versions.h"
-#include "tools/render/page.h"
+#include "tools/diagnosis/rules/verdict.h"
+#include "tools/diagnosis/rules/versions.h"
+#include "tools/output/text/page.h"
 
 namespace gpushim::doctor {
 

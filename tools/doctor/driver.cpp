@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include "shim/format/run_folder.h"
+#include "shim/common/run_folder.h"
+#include "tools/base/words.h"
+#include "tools/diagnosis/job/report.h"
 #include "tools/doctor/checkup.h"
-#include "tools/os/host.h"
-#include "tools/os/probe.h"
-#include "tools/report/report.h"
-#include "tools/text/words.h"
+#include "tools/platform/host.h"
+#include "tools/platform/probe.h"
 #include "tools/trace/runs.h"
 
 namespace gpushim::doctor {

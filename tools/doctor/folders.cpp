@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "shim/format/run_folder.h"
+#include "shim/common/run_folder.h"
 #include "tools/doctor/checkup.h"
-#include "tools/os/probe.h"
+#include "tools/platform/probe.h"
 
 namespace gpushim::doctor {
 namespace {
@@ -41,7 +41,7 @@ void check_cache(Checkup& checkup) {
 }
 
 void check_traces(Checkup& checkup) {
-  const std::string folder = format::trace_root().data();
+  const std::string folder = common::trace_root().data();
   const std::string obstacle = folder.empty() ? "there is no home" : obstacle_to_folder(folder);
   if (!obstacle.empty()) {
     checkup.problems.push_back({"no-traces",

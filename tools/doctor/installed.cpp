@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
-#include "tools/os/probe.h"
-#include "tools/text/words.h"
+#include "tools/base/words.h"
+#include "tools/platform/probe.h"
 
 namespace gpushim::doctor {
 namespace {
@@ -47,7 +47,7 @@ class Finder {
   // Programs ask for a library by its major version, so only such names count.
   void add_file(const fs::path& path, Origin origin) {
     const std::string name = path.filename().string();
-    const format::LibraryFamily* family = format::library_family(name);
+    const common::LibraryFamily* family = common::library_family(name);
     const std::string major = version_in(name);
     if (family == nullptr || family->wheel.empty() || major.empty() ||
         major.find_first_not_of(kDigits) != std::string::npos) {
@@ -81,7 +81,7 @@ class Finder {
       std::ifstream record(folder / "RECORD");
       for (std::string line; std::getline(record, line);) {
         line.resize(std::min(line.find(','), line.size()));
-        if (format::library_family(line) == nullptr) continue;
+        if (common::library_family(line) == nullptr) continue;
         std::error_code error;
         const fs::path real = fs::canonical(packages / line, error);
         if (!error) owners_[real].push_back(wheel);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "shim/format/cuda_libraries.h"
+#include "shim/common/cuda_libraries.h"
 
 namespace gpushim::doctor {
 
@@ -23,7 +23,7 @@ enum class Origin { kLibraryPath, kPython, kSystem };
 
 // The files of one library and major version in one folder.
 struct Copy {
-  const format::LibraryFamily* family;
+  const common::LibraryFamily* family;
   std::string major;
   Origin origin;
   // With links followed.

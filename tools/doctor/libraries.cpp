@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
 #include "tools/doctor/checkup.h"
 #include "tools/doctor/installed.h"
-#include "tools/os/probe.h"
-#include "tools/text/escape.h"
-#include "tools/text/words.h"
+#include "tools/platform/probe.h"
 
 namespace gpushim::doctor {
 namespace {

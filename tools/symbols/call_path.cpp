@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "tools/base/words.h"
 #include "tools/symbols/names.h"
 #include "tools/symbols/user_code.h"
-#include "tools/text/words.h"
 
 namespace gpushim {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <stdexcept>
 
-#include "tools/text/escape.h"
-#include "tools/text/words.h"
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
 
 // The demangler behind __cxa_demangle, in the form that hands over its text as it goes. A mangled
 // name refers back to its own parts, so a few hundred bytes can stand for terabytes.

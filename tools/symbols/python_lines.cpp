@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "tools/text/escape.h"
+#include "tools/base/escape.h"
 
 namespace gpushim {
 namespace {

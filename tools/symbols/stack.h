@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/os/debug_info.h"
+#include "tools/platform/debug_info.h"
 
 namespace gpushim {
 

@@ -7,10 +7,10 @@
 #include <initializer_list>
 #include <stdexcept>
 
-#include "shim/format/cuda_libraries.h"
-#include "tools/os/file.h"
+#include "shim/common/cuda_libraries.h"
+#include "tools/base/words.h"
+#include "tools/platform/file.h"
 #include "tools/symbols/names.h"
-#include "tools/text/words.h"
 
 namespace gpushim {
 namespace {
@@ -27,7 +27,7 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 }
 
 bool is_part_of_windows(std::string_view path) {
-  return path.size() > 1 && format::begins_in_any_case(path.substr(1), ":/windows/");
+  return path.size() > 1 && common::begins_in_any_case(path.substr(1), ":/windows/");
 }
 
 bool is_installed(std::string_view path) {
@@ -100,13 +100,13 @@ std::string_view short_path(std::string_view path, const std::string& directory)
 }  // namespace
 
 bool is_cuda_library(const std::string& path) {
-  return format::library_family(path) != nullptr ||
+  return common::library_family(path) != nullptr ||
          starts_with_any(base_name(path), {"libnvidia-", "nvcuda"});
 }
 
 bool is_language_runtime(const std::string& path) {
   const auto is_named = [&](std::string_view start) {
-    return format::begins_in_any_case(base_name(path), start);
+    return common::begins_in_any_case(base_name(path), start);
   };
   return std::ranges::any_of(
       std::array{"libc.", "libc-", "libpthread", "libstdc++", "libgcc_s", "ntdll.dll",

@@ -9,8 +9,8 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "tools/os/file.h"
-#include "tools/os/host.h"
+#include "tools/platform/file.h"
+#include "tools/platform/host.h"
 
 namespace gpushim {
 namespace {

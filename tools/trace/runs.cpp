@@ -7,9 +7,9 @@
 #include <set>
 #include <stdexcept>
 
-#include "shim/format/run_folder.h"
-#include "tools/os/file.h"
-#include "tools/text/words.h"
+#include "shim/common/run_folder.h"
+#include "tools/base/words.h"
+#include "tools/platform/file.h"
 #include "tools/trace/load.h"
 
 namespace gpushim {
@@ -48,7 +48,7 @@ std::vector<std::string> traces_at(const std::string& path, bool all_runs) {
 }  // namespace
 
 std::string trace_root() {
-  const format::Path root = format::trace_root();
+  const common::Path root = common::trace_root();
   if (root[0] == '\0') {
     throw std::runtime_error("there is no folder for traces: set GPUSHIM_DIR or HOME");
   }
@@ -95,7 +95,7 @@ std::string resolve_run_name(const std::string& path) {
   if (path.empty()) throw std::runtime_error("the name of a run or a trace is empty");
   std::error_code error;
   if (fs::exists(path, error) || fs::path(path).has_parent_path()) return path;
-  const fs::path run = fs::path(format::trace_root().data()) / path;
+  const fs::path run = fs::path(common::trace_root().data()) / path;
   return fs::is_directory(run, error) ? run.string() : path;
 }
 

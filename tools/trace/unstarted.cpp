@@ -6,9 +6,9 @@
 #include <fstream>
 #include <span>
 
-#include "shim/format/cuda_libraries.h"
-#include "shim/format/version.h"
-#include "tools/os/host.h"
+#include "shim/common/cuda_libraries.h"
+#include "shim/common/version.h"
+#include "tools/platform/host.h"
 
 namespace gpushim {
 namespace {
@@ -54,7 +54,7 @@ void write_unstarted_trace(const std::string& folder, const std::string& program
   Writer writer;
   std::vector<format::NoteRecord> notes;
   for (const std::string& complaint : complaints) {
-    if (format::library_named_in(complaint).empty()) continue;
+    if (common::library_named_in(complaint).empty()) continue;
     notes.push_back({format::NoteKind::kLoadFailure,
                      ending.pid,
                      now.monotonic_ns,
@@ -76,9 +76,9 @@ void write_unstarted_trace(const std::string& folder, const std::string& program
   process.pid = ending.pid;
   process.parent_pid = os::own_pid();
   process.boot_id = writer.text(now.boot_id);
-  process.run = writer.text(format::file_name_of(folder));
+  process.run = writer.text(common::file_name_of(folder));
   process.executable = writer.text(program);
-  process.shim_version = writer.text(format::kProductVersion);
+  process.shim_version = writer.text(common::kProductVersion);
   process.started = process.ended = now.monotonic_ns;
   process.started_unix_ns = now.unix_ns;
   process.ending = ending.kind;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/os/child.h"
+#include "tools/platform/child.h"
 
 namespace gpushim {
 

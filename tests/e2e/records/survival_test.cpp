@@ -6,7 +6,7 @@
 
 #include "tests/e2e/clients/busy.h"
 #include "tests/e2e/harness/job.h"
-#include "tools/report/report.h"
+#include "tools/diagnosis/job/report.h"
 #include "tools/trace/load.h"
 
 namespace e2e {

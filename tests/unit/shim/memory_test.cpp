@@ -5,10 +5,10 @@
 #include <optional>
 #include <random>
 
-#include "shim/policy/back_off.h"
-#include "shim/policy/budget.h"
-#include "shim/policy/owners.h"
-#include "shim/record/holdings.h"
+#include "shim/memory/back_off.h"
+#include "shim/memory/budget.h"
+#include "shim/memory/owner_names.h"
+#include "shim/trace/holdings.h"
 
 namespace gpushim {
 namespace {
@@ -22,7 +22,7 @@ constexpr uint64_t kSecond = 1'000'000'000;
 TEST(Budget, AdmitsExactlyWhatItReportsAsFree) {
   std::mt19937_64 random(1);
   for (int trial = 0; trial < 10'000; ++trial) {
-    const policy::Budget budget = {random() % 40, random() % 20, random() % 40, random() % 40};
+    const memory::Budget budget = {random() % 40, random() % 20, random() % 40, random() % 40};
     const uint64_t bytes = 1 + random() % 40;
     const bool succeeds = budget.judge(bytes) == Refusal::kNone && bytes <= budget.free.value_or(0);
     ASSERT_EQ(succeeds, bytes <= budget.reported_free()) << "trial " << trial;
@@ -30,15 +30,15 @@ TEST(Budget, AdmitsExactlyWhatItReportsAsFree) {
 }
 
 TEST(Budget, NamesTheSettingThatRefuses) {
-  EXPECT_EQ((policy::Budget{100, 0, 1, std::nullopt}.judge(UINT64_MAX)), Refusal::kLimit);
-  EXPECT_EQ((policy::Budget{0, 10, 0, 50}.judge(41)), Refusal::kHeadroom);
-  EXPECT_EQ((policy::Budget{0, 0, 0, 50}.judge(51)), Refusal::kNone);
-  EXPECT_EQ((policy::Budget{0, 10, 0, std::nullopt}.judge(41)), Refusal::kNone);
+  EXPECT_EQ((memory::Budget{100, 0, 1, std::nullopt}.judge(UINT64_MAX)), Refusal::kLimit);
+  EXPECT_EQ((memory::Budget{0, 10, 0, 50}.judge(41)), Refusal::kHeadroom);
+  EXPECT_EQ((memory::Budget{0, 0, 0, 50}.judge(51)), Refusal::kNone);
+  EXPECT_EQ((memory::Budget{0, 10, 0, std::nullopt}.judge(41)), Refusal::kNone);
 }
 
 TEST(Budget, SizesDoNotWrapRound) {
-  EXPECT_EQ(policy::times_or_most(uint64_t{1} << 32, uint64_t{1} << 32), UINT64_MAX);
-  EXPECT_EQ(policy::plus_or_most(UINT64_MAX, 2), UINT64_MAX);
+  EXPECT_EQ(memory::times_or_most(uint64_t{1} << 32, uint64_t{1} << 32), UINT64_MAX);
+  EXPECT_EQ(memory::plus_or_most(UINT64_MAX, 2), UINT64_MAX);
 }
 
 TEST(Owners, AreKnownByTheirFiles) {
@@ -57,12 +57,12 @@ TEST(Owners, AreKnownByTheirFiles) {
            {"/opt/libsolver.so", "libsolver.so"},
            {"/opt/torch_bench", "torch_bench"},
        }) {
-    EXPECT_EQ(policy::owner_of_library(path), owner) << path;
+    EXPECT_EQ(memory::owner_of_library(path), owner) << path;
   }
 }
 
 // One pass of the allocator: nine tenths as much each time, for as long as that meets the need.
-std::optional<uint64_t> pass(policy::BackOff& shim, uint64_t need, uint64_t top, uint64_t held,
+std::optional<uint64_t> pass(memory::BackOff& shim, uint64_t need, uint64_t top, uint64_t held,
                              bool is_retry, format::Time time = 100 * kSecond) {
   for (uint64_t bytes = top; bytes >= need; bytes = (bytes * 9 / 10 + 255) / 256 * 256) {
     const uint64_t asked = (bytes + 2 * kMib - 1) / (2 * kMib) * (2 * kMib);
@@ -73,7 +73,7 @@ std::optional<uint64_t> pass(policy::BackOff& shim, uint64_t need, uint64_t top,
 
 TEST(BackOff, GrantsARegionWithinTwoPassesThatWastesLittle) {
   std::mt19937_64 random(2);
-  policy::BackOff shim{};
+  memory::BackOff shim{};
   for (int trial = 0; trial < 20'000; ++trial) {
     const uint64_t need = 1 + random() % (kCard >> (random() % 10));
     const uint64_t top = need + random() % kCard;
@@ -85,13 +85,13 @@ TEST(BackOff, GrantsARegionWithinTwoPassesThatWastesLittle) {
       region = pass(shim, need, is_disturbed ? need + random() % kCard : top, held, true);
     ASSERT_TRUE(region) << "trial " << trial;
     const uint64_t tight = need + need / (is_disturbed ? 3 : 9) + 6 * kMib;
-    ASSERT_LE(region.value_or(0), std::max(tight, held + policy::small_region(kCard)))
+    ASSERT_LE(region.value_or(0), std::max(tight, held + memory::small_region(kCard)))
         << "trial " << trial;
   }
 }
 
 TEST(BackOff, LeavesAPoolThatDoublesAlone) {
-  policy::BackOff shim{};
+  memory::BackOff shim{};
   uint64_t held = 0;
   for (uint64_t region = 2 * kMib; region < kCard; held += region, region *= 2) {
     EXPECT_EQ(pass(shim, kMib, region, held, false), region);
@@ -99,7 +99,7 @@ TEST(BackOff, LeavesAPoolThatDoublesAlone) {
 }
 
 TEST(BackOff, NeverRefusesARetryOfSomethingElse) {
-  policy::BackOff shim{};
+  memory::BackOff shim{};
   EXPECT_EQ(pass(shim, 5000 * kMib, 8192 * kMib, 0, true), 8192 * kMib);
   EXPECT_EQ(pass(shim, 1000 * kMib, 8192 * kMib, 0, false), std::nullopt);
   EXPECT_EQ(pass(shim, 5000 * kMib, 8192 * kMib, 0, true, 200 * kSecond), 8192 * kMib);
@@ -114,8 +114,8 @@ TEST(Holdings, RememberThePeakAndTheShortageWithoutCopying) {
   for (format::Time time = 1; time < 5000; ++time) {
     format::Holding& holder = holders.at(random() % holders.size());
     const bool is_free = holder.live.blocks != 0 && random() % 2 == 0;
-    (is_free ? record::remove_block : record::add_block)(holder, device, 10);
-    record::set_live_bytes(device, is_free ? device.live_bytes - 10 : device.live_bytes + 10, time);
+    (is_free ? trace::remove_block : trace::add_block)(holder, device, 10);
+    trace::set_live_bytes(device, is_free ? device.live_bytes - 10 : device.live_bytes + 10, time);
     if (device.peak_time == time) at_peak = holders;
     if (random() % 50 == 0) {
       ++device.shortage.serial;
@@ -133,7 +133,7 @@ TEST(Holdings, ASeriesKeepsAWeeksRiseAndItsOneSpike) {
   const auto series = std::make_unique<format::MemorySeriesRecord>();
   for (uint64_t second = 1; second <= kWeek; ++second) {
     const uint64_t bytes = second == 1234 ? kCard : second;
-    record::add_sample(*series, {second * kSecond, bytes, bytes, bytes, {}});
+    trace::add_sample(*series, {second * kSecond, bytes, bytes, bytes, {}});
   }
   ASSERT_GE(series->count, series->samples.size() / 2);
   EXPECT_EQ(series->samples.at(0).lowest_bytes, 1);

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace gpushim::common {
+
+inline constexpr const char* kProductVersion = "0.1.0";
+
+}  // namespace gpushim::common

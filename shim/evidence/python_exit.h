@@ -1,8 +1,0 @@
-#pragma once
-
-namespace gpushim::evidence {
-
-// If Python is running, arranges to record the exception that ends it. The trace must have begun.
-void watch_python_exit();
-
-}  // namespace gpushim::evidence

@@ -1,0 +1,76 @@
+// What a thread has worked out about launches that it has made before, so that a repeat costs one
+// lookup instead of one each for the kernel, the stream and the site.
+#pragma once
+
+#include "shim/objects/streams.h"
+
+namespace gpushim::objects {
+
+// Rises whenever a kernel's or a stream's handle may have changed its meaning, or a capture begins.
+#pragma GCC visibility push(hidden)
+extern uint64_t known_launches_version;
+#pragma GCC visibility pop
+inline void outdate_known_launches() { atomic_add(known_launches_version, 1); }
+
+struct LaunchKey {
+  CUfunction function;
+  // Null is the legacy stream.
+  CUstream stream;
+  // A format::Stacks, as one word.
+  uint64_t stacks;
+
+  bool operator==(const LaunchKey&) const = default;
+};
+
+struct alignas(64) KnownLaunch {
+  LaunchKey key;
+  uint64_t version;
+  // Null in an empty slot.
+  Stream* stream;
+  format::LaunchSiteRecord* site;
+  // The kernel has had a grid at least this large.
+  uint64_t largest_grid;
+  format::Id kernel;
+  // The stream is a default or a blocking one.
+  bool is_ordered;
+};
+
+// Not a HandleTable, which takes twice the instructions.
+class KnownLaunches {
+ public:
+  // Call first, on one that is all zero bytes. Returns false if there is no memory.
+  bool open();
+
+  [[gnu::always_inline]] const KnownLaunch* find(const LaunchKey& key) const {
+    const KnownLaunch& known = slot_for(key);
+    return known.version == load_relaxed(known_launches_version) ? &known : nullptr;
+  }
+
+  void add(const KnownLaunch& launch);
+
+ private:
+  // Its own, or else an empty one.
+  [[gnu::always_inline]] KnownLaunch& slot_for(const LaunchKey& key) const {
+    const uint64_t sum = key_of(key.function) + 8 * key_of(key.stream) + key.stacks;
+    // Only the top bytes of a product depend on all of the sum.
+    KnownLaunch* slot = slot_at(__builtin_bswap64(sum * kGoldenRatio));
+    while (slot->key != key) [[unlikely]] {
+        if (slot->stream == nullptr) break;
+        slot = slot_at(reinterpret_cast<char*>(slot + 1) - slots_);
+      }
+    return *slot;
+  }
+
+  KnownLaunch* slot_at(uint64_t offset) const {
+    return reinterpret_cast<KnownLaunch*>(slots_ + (offset & last_offset_));
+  }
+
+  bool start_again(size_t capacity);
+
+  char* slots_;
+  uint64_t last_offset_;
+  size_t capacity_;
+  size_t size_;
+};
+
+}  // namespace gpushim::objects

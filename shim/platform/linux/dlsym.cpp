@@ -1,0 +1,87 @@
+// The way in for programs that look up the driver's functions, or those that create a handle.
+#include <string_view>
+
+#include "shim/common/cuda_libraries.h"
+#include "shim/hooks/startup.h"
+#include "shim/hooks/substitute.h"
+#include "shim/platform.h"
+#include "shim/platform/linux/binding.h"
+#include "shim/platform/linux/dlopen.h"
+#include "shim/platform/linux/keep_errno.h"
+#include "shim/platform/linux/loader.h"
+#include "shim/probes/handles.h"
+
+namespace gpushim::platform {
+namespace {
+
+using Lookup = void*(void*, const char*);
+
+// What the assembly stub is to do. glibc finds the caller of dlsym from the return address, for
+// RTLD_NEXT and for the caller's scope, so the stub must jump there and not call.
+struct Answer {
+  void* address;
+  Lookup* jump_to;
+};
+
+// Another preload may have its own.
+Lookup* next_dlsym() {
+  static constinit Lookup* next = nullptr;
+  return next_function(next, "dlsym");
+}
+
+bool is_named_like_driver(const char* name) {
+  return name != nullptr && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+}
+
+// Whether the code lies in the driver or library of NVIDIA's that has a function of this name.
+bool is_in_home_of(const char* name, const void* code) {
+  if (is_named_like_driver(name)) return is_in_driver(code);
+  const char* path = module_name(code);
+  return path != nullptr && common::library_family(path) == common::family_of_symbol(name);
+}
+
+// The program must not find a function that is only there because the shim exports it. Asking for
+// what lies behind the shim fails, and leaves the loader's own error.
+Answer not_found(const char* name) { return {look_behind_shim(name), nullptr}; }
+
+Answer look_up(void* handle, const char* name, const void* caller) {
+  const KeepErrno keep;
+  const Answer untouched = {nullptr, next_dlsym()};
+  const EntryPoint entry_point = driver::find_entry_point(name);
+  if (handle == RTLD_NEXT && !precedes_shim(caller)) return untouched;
+
+  void* address = find_symbol(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, name);
+  if (is_in_shim(address)) {
+    address = handle == RTLD_DEFAULT ? find_definition_for(caller, name) : find_next_symbol(name);
+    if (address == nullptr) return not_found(name);
+  } else if (handle == RTLD_NEXT || handle == RTLD_DEFAULT || !is_in_home_of(name, address)) {
+    return untouched;
+  } else {
+    // A later preload may answer with its own function, and then gets the program's calls from us.
+    address = next_dlsym()(handle, name);
+  }
+
+  // WSL's driver looks itself up, and so does cuDNN.
+  if (address == nullptr || !load_shim() || is_in_home_of(name, caller)) return {address, nullptr};
+  if (!is_named_like_driver(name)) {
+    return {probes::substitute(probes::find_handle_call(name), address), nullptr};
+  }
+  if (entry_point == EntryPoint::kNone) {
+    note_unwrapped(name);
+    return {address, nullptr};
+  }
+  return {substitute(entry_point, address), nullptr};
+}
+
+}  // namespace
+
+extern "C" Answer gpushim_dlsym(void* handle, const char* name, const void* caller) {
+  forget_last_dlopen();
+  const bool is_ours =
+      name != nullptr && name[0] == 'c' && name[1] == 'u' &&
+      (is_named_like_driver(name) || probes::find_handle_call(name) != probes::HandleCall::kNone);
+  if (!is_ours) return {nullptr, next_dlsym()};
+  return look_up(handle, name, caller);
+}
+
+}  // namespace gpushim::platform

@@ -1,0 +1,102 @@
+#include "shim/probes/initialisation.h"
+
+#include <cstdlib>
+#include <cstring>
+
+#include "shim/base/per_process.h"
+#include "shim/probes/libraries.h"
+#include "shim/probes/python_exit.h"
+#include "shim/probes/system.h"
+#include "shim/trace/process.h"
+
+namespace gpushim::probes {
+namespace {
+
+using format::NoteKind;
+using trace::Urgency;
+
+// A forked child inherits these along with the driver's state.
+constinit uint32_t initialised_by = 0;
+constinit uint64_t inherited_devices_hash = 0;
+
+GPUSHIM_PER_PROCESS bool has_succeeded = false;
+GPUSHIM_PER_PROCESS bool has_failed = false;
+
+const char* visible_devices() { return std::getenv("CUDA_VISIBLE_DEVICES"); }
+
+uint64_t hash_of(const char* value) { return value != nullptr ? mix(1, hash_bytes(value)) : 0; }
+
+void add_card(int ordinal) {
+  CUdevice device = 0;
+  if (GPUSHIM_DRIVER(cuDeviceGet)(&device, ordinal) != CUDA_SUCCESS) return;
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    return GPUSHIM_DRIVER(cuDeviceGetAttribute)(&value, which, device) == CUDA_SUCCESS ? value : 0;
+  };
+  const auto text_from = [&](CUresult (*ask)(char*, int, CUdevice)) {
+    std::array<char, 128> letters{};
+    const bool is_known = ask(letters.data(), letters.size() - 1, device) == CUDA_SUCCESS;
+    return trace::text(is_known ? letters.data() : "");
+  };
+
+  format::CardRecord card{};
+  card.ordinal = ordinal;
+  card.name = text_from(GPUSHIM_DRIVER(cuDeviceGetName));
+  card.pci_address = text_from(GPUSHIM_DRIVER(cuDeviceGetPCIBusId));
+  CUuuid uuid{};
+  if (GPUSHIM_DRIVER(cuDeviceGetUuid)(&uuid, device) == CUDA_SUCCESS) {
+    std::memcpy(card.uuid.data(), uuid.bytes, card.uuid.size());
+  }
+  card.capability_major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  card.capability_minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  card.is_integrated = attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED);
+  card.has_watchdog = attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT);
+  card.compute_mode = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
+  card.most_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  card.largest_block = {attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+                        attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                        attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)};
+  card.largest_grid = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+                       attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                       attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)};
+  card.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+  card.shared_bytes_by_opt_in = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  trace::append(card, Urgency::kFatal);
+}
+
+void note_success(Thread& thread) {
+  store_relaxed(initialised_by, platform::process_id());
+  trace::add_note({.kind = NoteKind::kFirstInit, .stacks = thread.capture_stacks()});
+  int count = 0;
+  if (GPUSHIM_DRIVER(cuDeviceGetCount)(&count) != CUDA_SUCCESS) return;
+  for (int ordinal = 0; ordinal < count; ++ordinal) add_card(ordinal);
+}
+
+}  // namespace
+
+void note_initialisation(Thread& thread, CUresult result) {
+  const bool is_success = result == CUDA_SUCCESS;
+  bool& was_noted = is_success ? has_succeeded : has_failed;
+  if (load_relaxed(was_noted) || atomic_exchange(was_noted, true)) return;
+  list_libraries();
+  watch_python_exit();
+  platform::note_kernel_driver(!is_success);
+  if (is_success) {
+    note_success(thread);
+  } else if (const char* visible = visible_devices()) {
+    trace::add_note({.kind = NoteKind::kVisibleDevices,
+                     .value = visible,
+                     .number = hash_of(visible) != inherited_devices_hash ? 1 : 0});
+  }
+}
+
+void remember_visible_devices() { inherited_devices_hash = hash_of(visible_devices()); }
+
+void note_inherited_driver() {
+  const uint32_t ancestor = load_relaxed(initialised_by);
+  if (ancestor != 0 && ancestor != platform::process_id()) {
+    trace::add_note({.kind = NoteKind::kInitialisedBy, .number = ancestor});
+  }
+}
+
+}  // namespace gpushim::probes

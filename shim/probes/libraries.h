@@ -1,0 +1,19 @@
+// The loading of NVIDIA's libraries, as the platform sees it happen. Hold no lock.
+#pragma once
+
+#include <string_view>
+
+namespace gpushim::probes {
+
+// The program is about to load this. A name of NVIDIA's begins the trace.
+void note_load_attempt(std::string_view name);
+
+// Whether the loader's text about the failure to load `name` is worth recording.
+bool concerns_cuda(std::string_view name, std::string_view loader_text);
+// Begins the trace, which calls the loader: the text must not lie in the loader's own buffer.
+void note_load_failure(std::string_view name, std::string_view loader_text);
+
+// Records the libraries that have been loaded since the last call. With no trace it does nothing.
+void list_libraries();
+
+}  // namespace gpushim::probes

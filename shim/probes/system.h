@@ -1,0 +1,42 @@
+// What gathering evidence needs from an operating system, beyond shim/platform.h.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "shim/format/evidence.h"
+#include "shim/platform.h"
+
+namespace gpushim::platform {
+
+// Changes whenever a library has been loaded.
+uint64_t library_load_count();
+
+struct LoadedLibrary {
+  // Each ends with a zero byte. See format::LibraryRecord.
+  common::Path path;
+  common::Path real_path;
+  common::Path needed_by;
+  std::array<char, 64> version;
+};
+// Finds the path of NVIDIA's next library in the order of loading, or returns false. `position`
+// starts at zero, and means nothing to the caller.
+bool find_cuda_library(size_t& position, LoadedLibrary& library);
+// Fills in the rest. Both run under a lock and in a crash handler, so they load nothing.
+void describe_cuda_library(LoadedLibrary& library);
+
+// Notes the kernel's side of the driver: kKernelModule, and after a failure also kDeviceNode and
+// kSuspended.
+void note_kernel_driver(bool has_failed);
+
+struct JitCache {
+  format::CacheState state;
+  common::Path folder;
+  // The file or folder at fault, and what is wrong with it: "Permission denied", "user 0".
+  common::Path culprit;
+  std::array<char, 64> reason;
+};
+// `chosen` is CUDA_CACHE_PATH, or null for the driver's default. It changes nothing on disk.
+void examine_jit_cache(const char* chosen, JitCache& cache);
+
+}  // namespace gpushim::platform

@@ -1,0 +1,34 @@
+// The process's own record, and notes about it.
+#pragma once
+
+#include <string_view>
+
+#include "shim/format/process.h"
+
+namespace gpushim::trace {
+
+// Records who this process is, with its settings and environment.
+void begin_process(format::Time loaded);
+
+// Null until the trace has begun.
+format::ProcessRecord* process();
+
+// Safe in a signal handler. It does nothing in a process with no trace, or in a child that shares
+// its parent's memory.
+void end_process(format::Ending ending, int32_t code);
+
+struct Note {
+  format::NoteKind kind;
+  std::string_view name = {};
+  std::string_view value = {};
+  std::string_view detail = {};
+  int64_t number = 0;
+  format::Stacks stacks = {};
+};
+// A note that repeats an earlier one, its stacks aside, is left out.
+void add_note(const Note& note);
+
+// Tells the report of something that the shim could not do.
+void add_limitation(std::string_view sentence);
+
+}  // namespace gpushim::trace

@@ -1,0 +1,84 @@
+#include "shim/trace/section_plan.h"
+
+#include <algorithm>
+
+#include "shim/format/errors.h"
+#include "shim/format/evidence.h"
+#include "shim/format/memory.h"
+#include "shim/format/process.h"
+
+namespace gpushim::trace {
+namespace {
+
+using namespace format;
+
+struct Share {
+  Section section;
+  uint32_t record_size;
+  uint32_t thousandths;
+  uint32_t fewest;
+  uint32_t most;
+};
+
+template <typename Record>
+constexpr Share share(uint32_t thousandths, uint32_t fewest = 1, uint32_t most = UINT32_MAX) {
+  return {Record::kSection, sizeof(Record), thousandths, fewest, most};
+}
+
+// The ring of events takes what these leave.
+constexpr std::array kShares = {
+    share<ProcessRecord>(0),
+    share<FirstFaultRecord>(0),
+    Share{Section::kText, 1, 180, 1, UINT32_MAX},
+    share<NoteRecord>(8, 256),
+    share<ThreadRecord>(5),
+    share<ModuleRecord>(3, 256),
+    share<NativeFrameRecord>(140, 1, (1U << kNativeFrameIdBits) - 1),
+    share<PythonCodeRecord>(15, 1024),
+    share<PythonFrameRecord>(40, 1, (1U << kPythonFrameIdBits) - 1),
+    share<KernelRecord>(10, 1, (1U << kKernelIdBits) - 1),
+    share<LaunchSiteRecord>(80),
+    share<ContextRecord>(2),
+    share<StreamRecord>(15),
+    share<GraphNodeRecord>(100),
+    share<ErrorRecord>(15, 48),
+    share<DeviceRecord>(0, 34),
+    share<MemoryOwnerRecord>(2, 48),
+    share<MemorySiteRecord>(30),
+    share<CardRecord>(0, 32),
+    share<LibraryRecord>(1, 64),
+    share<HandleRecord>(1, 48),
+    share<ImageRecord>(0, 16),
+    share<MemorySeriesRecord>(13, 2, 34),
+};
+
+}  // namespace
+
+void plan_sections(FileHeader& header, uint64_t file_size, uint32_t entry_points) {
+  uint64_t used = sizeof header;
+  const auto place = [&](Section section, uint32_t record_size, uint64_t capacity) {
+    header.sections[static_cast<size_t>(section)] = {
+        used, record_size, static_cast<uint32_t>(capacity), 0, 0, 0};
+    used += (capacity * record_size + 63) / 64 * 64;
+  };
+
+  for (const Share& row : kShares) {
+    const uint64_t fitting = file_size * row.thousandths / 1000 / row.record_size;
+    place(row.section, row.record_size, std::clamp<uint64_t>(fitting, row.fewest, row.most));
+  }
+  place(Section::kEntryPoints, sizeof(EntryPointRecord), entry_points);
+  const uint64_t count_rows = std::clamp<uint64_t>(file_size >> 19, 2, 64);
+  place(Section::kCallCounts, sizeof(CallCountRecord),
+        count_rows * call_count_row_size(entry_points));
+
+  const uint64_t chunks =
+      (file_size - used) / (sizeof(ChunkRecord) + kEventsPerChunk * sizeof(EventRecord));
+  place(Section::kChunks, sizeof(ChunkRecord), chunks);
+  place(Section::kEvents, sizeof(EventRecord), chunks * kEventsPerChunk);
+
+  header.version = kVersion;
+  header.section_count = static_cast<uint32_t>(Section::kCount);
+  header.file_size = file_size;
+}
+
+}  // namespace gpushim::trace

@@ -1,0 +1,81 @@
+// A whole run: every process with its own verdict, and the one that explains the rest.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tools/diagnosis/rules/case.h"
+#include "tools/diagnosis/rules/verdict.h"
+#include "tools/facts/process.h"
+
+namespace gpushim {
+
+// A process's part in the run's failure.
+enum class Role {
+  // It failed first, or is the rank that differs in a hang.
+  kFirst,
+  kSame,
+  kFailed,
+  // It is still running, and cannot go on without the first.
+  kWaiting,
+  // Its launcher ended it, or it gave up on a rank that had failed.
+  kFollowed,
+  kHealthy,
+  // It belongs to an earlier or a later start of the ranks.
+  kOtherStart,
+};
+
+constexpr const char* role_name(Role role) {
+  constexpr std::array kNames = {"first",    "same",    "failed",     "waiting",
+                                 "followed", "healthy", "other-start"};
+  return kNames[static_cast<size_t>(role)];
+}
+
+struct Diagnosis {
+  Process process;
+  Verdict verdict;
+  Role role = Role::kHealthy;
+};
+
+// Processes with one role, to which the same thing happened.
+struct Group {
+  Role role{};
+  // "ranks 0-2, 5 and 9 more", and the same in full.
+  std::string names;
+  std::string all_names;
+  // "aborted: kernel-fault, CUDA_ERROR_ILLEGAL_ADDRESS (700) at train.py:31 in step".
+  std::string fate;
+  // Indices of the report's processes.
+  std::vector<size_t> members;
+};
+
+struct Report {
+  std::unique_ptr<Symbols> symbols = std::make_unique<Symbols>();
+  // By rank, then in the order that they began.
+  std::vector<Diagnosis> processes;
+  // The process that failed first; in a healthy run, the busiest.
+  size_t subject_index = 0;
+  Verdict verdict;
+  // In the order of their roles.
+  std::vector<Group> groups;
+  // Those of the job that left no trace here.
+  std::vector<uint32_t> missing_ranks;
+  // Sentences that name the file and the reason.
+  std::vector<std::string> unreadable;
+  // Those, and the processes' warnings with repeats folded.
+  std::vector<std::string> warnings;
+
+  const Process& subject() const { return processes[subject_index].process; }
+};
+
+// The reason given when a trace makes the reader itself fail. The fuzzer treats it as a fault.
+inline constexpr const char* kUnforeseenDamage =
+    "it is damaged in a way that gpushim did not foresee";
+
+// Holds one trace in memory at a time. If none can be read, only `unreadable` is filled in.
+Report build_report(const std::vector<std::string>& traces, const Invocation& invocation = {},
+                    const std::function<void(size_t)>& before_trace = {});
+
+}  // namespace gpushim

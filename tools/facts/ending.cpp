@@ -1,0 +1,179 @@
+#include "tools/facts/ending.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "shim/format/windows.h"
+
+namespace gpushim {
+namespace {
+
+enum class Origin { kOther, kCrash, kOutside };
+
+struct Signal {
+  int32_t number;
+  const char* name;
+  Origin origin;
+};
+
+constexpr std::array<Signal, 18> kSignals = {{
+    {1, "SIGHUP", Origin::kOutside},
+    {kInterruptSignal, "SIGINT", Origin::kOther},
+    {3, "SIGQUIT", Origin::kOutside},
+    {4, "SIGILL", Origin::kCrash},
+    {5, "SIGTRAP", Origin::kCrash},
+    {kAbortSignal, "SIGABRT", Origin::kCrash},
+    {7, "SIGBUS", Origin::kCrash},
+    {8, "SIGFPE", Origin::kCrash},
+    {kKillSignal, "SIGKILL", Origin::kOutside},
+    {10, "SIGUSR1", Origin::kOutside},
+    {11, "SIGSEGV", Origin::kCrash},
+    {12, "SIGUSR2", Origin::kOutside},
+    {13, "SIGPIPE", Origin::kOther},
+    {14, "SIGALRM", Origin::kOther},
+    {kTerminateSignal, "SIGTERM", Origin::kOutside},
+    {24, "SIGXCPU", Origin::kOutside},
+    {25, "SIGXFSZ", Origin::kOther},
+    {31, "SIGSYS", Origin::kOther},
+}};
+
+struct WindowsException {
+  uint32_t code;
+  const char* meaning;
+};
+
+constexpr std::array<WindowsException, 13> kWindowsExceptions = {{
+    {0x80000003, "a breakpoint"},
+    {0xC0000005, "an access violation"},
+    {0xC0000006, "a mapped file could not be read"},
+    {0xC000001D, "an illegal instruction"},
+    {0xC0000094, "a division by zero"},
+    {0xC00000FD, "a stack overflow"},
+    {0xC0000135, "a DLL that it imports is missing"},
+    {0xC0000139, "a DLL that it imports lacks a function"},
+    {0xC0000142, "a DLL failed to start"},
+    {0xC0000374, "a damaged heap"},
+    // Windows calls it a stack buffer overrun, but it is what abort() raises.
+    {0xC0000409, "an abort"},
+    {0xC06D007E, "a delay-loaded DLL is missing"},
+    {0xE06D7363, "an uncaught C++ exception"},
+}};
+
+std::string windows_exception_name(uint32_t code) {
+  for (const WindowsException& exception : kWindowsExceptions) {
+    if (exception.code == code) return fmt::format("0x{:X} ({})", code, exception.meaning);
+  }
+  return fmt::format("0x{:X}", code);
+}
+
+Signal find_signal(int32_t number) {
+  for (const Signal& signal : kSignals) {
+    if (signal.number == number) return signal;
+  }
+  return {number, nullptr, Origin::kOther};
+}
+
+format::Time last_sign_of_life(const Trace& trace) {
+  format::Time time = trace.process.started;
+  for (const auto& event : trace.events) time = std::max(time, event.time);
+  for (const auto& thread : trace.threads) time = std::max(time, thread.entered);
+  for (const auto& thread : trace.threads) time = std::max(time, thread.library_entered);
+  for (const auto& note : trace.notes) time = std::max(time, note.time);
+  for (const auto& handle : trace.handles) time = std::max(time, handle.left);
+  for (const auto& error : trace.errors) time = std::max(time, error.latest[error.count % 2].time);
+  return trace.first_fault ? std::max(time, trace.first_fault->failure.time) : time;
+}
+
+// Another host's monotonic clock means nothing here, so its trace is placed by the calendar.
+format::Time present(const Trace& trace, const os::Instant& now) {
+  if (!now.boot_id.empty() && trace.text(trace.process.boot_id).starts_with(now.boot_id)) {
+    return now.monotonic_ns;
+  }
+  return trace.process.started + elapsed(trace.process.started_unix_ns, now.unix_ns);
+}
+
+}  // namespace
+
+bool Ending::crashed() const {
+  if (kind == Kind::kExited) return format::is_windows_crash(code);
+  return kind == Kind::kSignalled && find_signal(code).origin == Origin::kCrash && !was_sent;
+}
+
+bool Ending::left_no_stack() const {
+  return kind == Kind::kExited && crashed() && crashed_thread == 0;
+}
+
+bool Ending::killed() const {
+  if (has_raised) return false;
+  return kind == Kind::kVanished ||
+         (kind == Kind::kSignalled && (find_signal(code).origin == Origin::kOutside || was_sent));
+}
+
+bool Ending::interrupted() const {
+  return (kind == Kind::kSignalled && code == kInterruptSignal) ||
+         (kind == Kind::kExited && (code == 128 + kInterruptSignal ||
+                                    static_cast<uint32_t>(code) == format::kWindowsControlC));
+}
+
+bool Ending::failed() const {
+  const bool is_well = kind == Kind::kRunning || kind == Kind::kReplaced ||
+                       (kind == Kind::kExited && code == 0) || interrupted();
+  return !is_well || has_raised;
+}
+
+std::string Ending::text() const {
+  if (interrupted()) return "was interrupted (Ctrl-C)";
+  switch (kind) {
+    case Kind::kRunning:
+      return "is still running";
+    case Kind::kReplaced:
+      return "became another program (exec)";
+    case Kind::kVanished:
+      return "vanished";
+    case Kind::kExited:
+      if (crashed()) break;
+      return code == 0 ? "exited normally" : fmt::format("exited with status {}", code);
+    case Kind::kSignalled:
+      break;
+  }
+  if (code == kAbortSignal && !was_sent) return "aborted";
+  return fmt::format("{} {}", crashed() ? "crashed with" : "was killed by", signal_name(code));
+}
+
+Ending find_ending(const Trace& trace, TraceSymbols& symbols, const os::Instant& now) {
+  const format::ProcessRecord& process = trace.process;
+  Ending ending;
+  ending.time = process.ended;
+  switch (process.ending) {
+    case format::Ending::kExited:
+    case format::Ending::kSignalled:
+      ending.kind = process.ending == format::Ending::kExited ? Ending::Kind::kExited
+                                                              : Ending::Kind::kSignalled;
+      ending.code = process.ending_code;
+      ending.crashed_thread = process.crashed_thread;
+      ending.was_sent = std::any_of(trace.notes.begin(), trace.notes.end(), [](const auto& note) {
+        return note.kind == format::NoteKind::kSignalSender;
+      });
+      ending.crash_stack =
+          symbols.stack_or_inferred(process.crash_stacks, process.crashed_thread, process.ended);
+      break;
+    case format::Ending::kReplaced:
+      ending.kind = Ending::Kind::kReplaced;
+      break;
+    default:
+      ending.kind = trace.is_live ? Ending::Kind::kRunning : Ending::Kind::kVanished;
+      ending.time = trace.is_live ? present(trace, now) : 0;
+  }
+  if (ending.time == 0) ending.time = last_sign_of_life(trace);
+  return ending;
+}
+
+std::string signal_name(int32_t number) {
+  if (format::is_windows_crash(number)) return windows_exception_name(number);
+  const char* name = find_signal(number).name;
+  return name != nullptr ? name : fmt::format("signal {}", number);
+}
+
+}  // namespace gpushim

@@ -1,0 +1,97 @@
+#include "tools/facts/memory_findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "tools/base/words.h"
+
+namespace gpushim {
+namespace {
+
+std::string_view growth_variable(const std::string& owner) {
+  if (owner == format::kXla) return "XLA_PYTHON_CLIENT_PREALLOCATE";
+  return owner == format::kTensorFlow ? "TF_FORCE_GPU_ALLOW_GROWTH" : "";
+}
+
+// The least that was held at any time from `from` to `to`.
+uint64_t floor_between(const std::vector<MemoryPoint>& series, uint64_t from, uint64_t to) {
+  uint64_t lowest = 0;
+  for (const MemoryPoint& point : series) {
+    if (point.elapsed_ns > to) break;
+    lowest = point.elapsed_ns <= from ? point.live_bytes : std::min(lowest, point.lowest_bytes);
+  }
+  return lowest;
+}
+
+}  // namespace
+
+std::string owners_text(const DeviceMemory& device, Moment moment, size_t most) {
+  std::vector<std::string> parts;
+  uint64_t rest = device.bytes_at(moment);
+  for (const MemoryHolder* holder : device.owners_at(moment)) {
+    if (parts.size() == most) break;
+    parts.push_back(holder->owner + " " + bytes_text(holder->at(moment).bytes));
+    rest = elapsed(holder->at(moment).bytes, rest);
+  }
+  if (rest != 0 && !parts.empty()) parts.push_back("others " + bytes_text(rest));
+  return joined(parts, ", ");
+}
+
+std::string rise_text(const DeviceMemory& device) {
+  // In a shorter time, a steady rise is a model being loaded.
+  constexpr uint64_t kShortestRun = uint64_t{60} * 1'000'000'000;
+  if (device.series.empty()) return "";
+  const uint64_t start = device.series.front().elapsed_ns;
+  const uint64_t span = elapsed(start, device.peak_elapsed_ns);
+  if (span < kShortestRun) return "";
+
+  // The floor, since a healthy job's peaks vary. The first fifth is its warming up.
+  std::array<uint64_t, 4> floors{};
+  for (size_t part = 0; part < floors.size(); ++part) {
+    floors.at(part) =
+        floor_between(device.series, start + span / 5 * (part + 1), start + span / 5 * (part + 2));
+  }
+  const bool is_steady =
+      std::adjacent_find(floors.begin(), floors.end(), std::greater_equal<>()) == floors.end();
+  if (!is_steady || floors.back() - floors.front() < device.peak_bytes / 20) return "";
+  return fmt::format("Use rose steadily, as with a leak: from {} at {} to {} at {}.",
+                     bytes_text(floors.front()), duration_text(start + span / 5),
+                     bytes_text(device.peak_bytes), duration_text(device.peak_elapsed_ns));
+}
+
+bool was_made_to_grow(const Process& process, const DeviceMemory& device,
+                      const std::string& owner) {
+  const std::string_view variable = growth_variable(owner);
+  const bool has_grabbed = std::any_of(
+      device.sites.begin(), device.sites.end(),
+      [&](const MemorySite& site) { return site.owner == owner && site.grabbed_bytes != 0; });
+  if (variable.empty() || has_grabbed) return false;
+  return device.refused_by_strict != 0 ||
+         std::any_of(process.changes.begin(), process.changes.end(),
+                     [&](const ChangedVariable& change) { return change.name == variable; });
+}
+
+format::Refusal refusal_of(const Error& error) {
+  const bool is_allocation = error.record.kind == format::EventKind::kAllocate;
+  return is_allocation ? error.record.detail.memory.refusal : format::Refusal::kNone;
+}
+
+void add_memory_warnings(const Process& process, std::vector<std::string>& warnings) {
+  for (const DeviceMemory& device : process.memory.devices) {
+    for (const MemorySite& site : device.sites) {
+      if (site.grabbed_bytes == 0) continue;
+      const std::string place = process.place(site.stack);
+      const bool is_strict = process.settings.growth == format::Growth::kStrict;
+      warnings.push_back(fmt::format(
+          "{} took {} of GPU {} up front{}, because the program itself changed {}. Remove that "
+          "line{}.",
+          site.owner, bytes_text(site.grabbed_bytes), device.device,
+          place.empty() ? "" : " at " + place, growth_variable(site.owner),
+          is_strict ? ", or set GPUSHIM_LIMIT" : ", or set GPUSHIM_GROWTH=strict"));
+    }
+  }
+}
+
+}  // namespace gpushim

@@ -1,0 +1,114 @@
+#include "tools/facts/process.h"
+
+#include <algorithm>
+
+#include "tools/base/words.h"
+#include "tools/facts/warnings.h"
+#include "tools/symbols/user_code.h"
+
+namespace gpushim {
+namespace {
+
+void place_in_job(const Trace& trace, const os::Instant& now, Process& process) {
+  const std::optional<Place> place =
+      find_place([&](const char* name) { return trace.variable(name).value_or(""); });
+  if (!place) return;
+  const std::string_view boot = trace.text(trace.process.boot_id);
+  process.rank = place->rank;
+  process.job = {place->size, place->launcher, count_collectives(trace),
+                 trace.process.python_version != 0,
+                 !boot.empty() && !boot.starts_with(now.boot_id)};
+}
+
+void read_notes(const Trace& trace, Process& process) {
+  const auto text = [&](format::Text each) {
+    return std::string(trace.text(each).substr(0, 4096));
+  };
+  for (const format::NoteRecord& note : trace.notes) {
+    if (note.kind == format::NoteKind::kEnvironment) {
+      process.environment.emplace(text(note.name), text(note.value));
+    } else if (note.kind == format::NoteKind::kDriver) {
+      process.driver_path = text(note.value);
+    } else if (note.kind == format::NoteKind::kChangedVariable) {
+      // The shim sets a variable again if the program changes it back.
+      std::erase_if(process.changes,
+                    [&](const auto& each) { return each.name == text(note.name); });
+      process.changes.push_back({text(note.name), text(note.value), std::nullopt});
+      if (note.number != 0) process.changes.back().previous = text(note.detail);
+    }
+  }
+}
+
+bool needs_window(const Process& process) {
+  const std::vector<CallInFlight>& calls = process.activity.in_flight;
+  const bool was_waiting =
+      std::any_of(calls.begin(), calls.end(), [](const auto& call) { return call.is_wait(); });
+  return process.has_fault() || process.ending.kind == Ending::Kind::kRunning ||
+         (was_waiting && (process.ending.failed() || process.ending.interrupted()));
+}
+
+}  // namespace
+
+std::string Process::name() const {
+  const std::string_view program = base_name(arguments.empty() ? executable : arguments[0]);
+  for (size_t index = 1; program.starts_with("python") && index < arguments.size(); ++index) {
+    const std::string& word = arguments[index];
+    if (word == "-c" || word == "-") break;
+    if (word == "-W" || word == "-X") {
+      ++index;
+    } else if (!word.starts_with('-')) {
+      return std::string(base_name(word));
+    }
+  }
+  return program.empty() ? "The program" : std::string(program);
+}
+
+std::string Process::place(const Stack& stack) const {
+  const std::optional<Frame> frame = user_frame(stack);
+  return frame
+             ? place_text(*frame, directory) + (stack.python_inferred ? " or later (inferred)" : "")
+             : "";
+}
+
+Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now) {
+  const format::ProcessRecord& record = trace.process;
+  TraceSymbols names(trace, symbols);
+  Process process;
+  process.trace_path = trace.path;
+  process.pid = record.pid;
+  process.parent_pid = record.parent_pid;
+  process.host = trace.text(record.host);
+  process.ran_on_windows = is_from_windows(trace);
+  place_in_job(trace, now, process);
+  process.executable = trace.text(record.executable);
+  process.arguments = split(trace.text(record.arguments), '\0');
+  process.directory = trace.text(record.directory);
+  process.settings = record.settings;
+  process.driver_version = record.driver_version;
+  read_notes(trace, process);
+
+  process.began = record.loaded != 0 ? record.loaded : record.started;
+  process.began_unix_ns = trace.unix_ns(process.began);
+  process.ending = find_ending(trace, names, now);
+  process.activity = find_activity(trace, names, process.ending);
+  process.evidence = find_evidence(trace, names);
+  const bool is_unfinished =
+      process.ending.killed() || process.ending.kind == Ending::Kind::kRunning;
+  process.ending.has_raised = is_unfinished && process.evidence.has_uncaught_exception();
+  // An interactive session, or a test runner, keeps an exception that ended nothing.
+  if (!process.ending.failed()) process.evidence.exceptions.clear();
+  process.errors = judge_errors(trace, names, process.ending, process.evidence);
+  process.failure = choose_failure(process.errors, process.ending);
+  // An error that the program carried on from is no suspect once the exception is about something
+  // else. A dropped launch still is: it leaves wrong numbers, which can fail in any way.
+  if (process.failure && process.failure->outcome == Outcome::kIgnored &&
+      !process.failure->is_launch() && !process.evidence.may_have_failed_over_gpu()) {
+    process.failure.reset();
+  }
+  if (needs_window(process)) process.window = find_window(trace, names);
+  process.memory = find_memory(trace, names, process);
+  process.warnings = find_warnings(trace, process);
+  return process;
+}
+
+}  // namespace gpushim

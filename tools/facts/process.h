@@ -1,0 +1,70 @@
+// All that the report keeps of one trace. It refers to the run's Symbols but not to the trace,
+// which is dropped before the next is read.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/facts/activity.h"
+#include "tools/facts/ending.h"
+#include "tools/facts/errors.h"
+#include "tools/facts/memory.h"
+#include "tools/facts/rank.h"
+#include "tools/facts/window.h"
+
+namespace gpushim {
+
+struct ChangedVariable {
+  std::string name;
+  std::string value;
+  // Nothing if it was unset.
+  std::optional<std::string> previous;
+};
+
+struct Process {
+  std::string trace_path;
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;
+  std::string host;
+  bool ran_on_windows = false;
+  std::optional<uint32_t> rank;
+  // Filled in if it has a rank.
+  JobFacts job;
+  std::string executable;
+  std::vector<std::string> arguments;
+  std::string directory;
+  format::Settings settings{};
+  uint32_t driver_version = 0;
+  std::string driver_path;
+  std::map<std::string, std::string> environment;
+  std::vector<ChangedVariable> changes;
+
+  // When the program began, on the trace's clock and on the calendar.
+  format::Time began = 0;
+  uint64_t began_unix_ns = 0;
+  Ending ending;
+
+  Evidence evidence;
+  Activity activity;
+  std::vector<Error> errors;
+  std::optional<Error> failure;
+  // Empty unless it faulted, is running, or ended badly while waiting for the GPU.
+  Window window;
+  Memory memory;
+  // Sentences.
+  std::vector<std::string> warnings;
+
+  // The script, or else the program: "train.py".
+  std::string name() const;
+  uint64_t duration_ns() const { return elapsed(began, ending.time); }
+  uint64_t unix_ns(format::Time time) const { return began_unix_ns + (time - began); }
+  bool has_fault() const { return failure && failure->outcome == Outcome::kFault; }
+  // The user's own line in a stack, as "train.py:31 in step"; empty if there is no stack.
+  std::string place(const Stack& stack) const;
+};
+
+Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now);
+
+}  // namespace gpushim

@@ -1,0 +1,138 @@
+#include "tools/facts/warnings.h"
+
+#include <fmt/core.h>
+
+#include "tools/base/words.h"
+#include "tools/facts/memory_findings.h"
+#include "tools/trace/cuda_errors.h"
+
+namespace gpushim {
+namespace {
+
+using format::Section;
+
+constexpr std::pair<Section, const char*> kContents[] = {
+    {Section::kText, "names"},
+    {Section::kNotes, "notes"},
+    {Section::kThreads, "threads"},
+    {Section::kModules, "libraries"},
+    {Section::kNativeFrames, "native stacks"},
+    {Section::kPythonCodes, "Python functions"},
+    {Section::kPythonFrames, "Python stacks"},
+    {Section::kKernels, "kernels"},
+    {Section::kLaunchSites, "call sites"},
+    {Section::kContexts, "contexts"},
+    {Section::kStreams, "streams"},
+    {Section::kGraphNodes, "graph nodes"},
+    {Section::kEvents, "events"},
+    {Section::kErrors, "errors"},
+    {Section::kLibraries, "CUDA libraries"},
+    {Section::kHandles, "library handles"},
+    {Section::kDevices, "devices"},
+    {Section::kMemoryOwners, "owners of memory"},
+    {Section::kMemorySites, "allocation sites"},
+    {Section::kMemorySeries, "histories of memory"},
+};
+
+std::string ignored_error(const Process& process, const Error& error) {
+  const std::string place = process.place(error.stack);
+  const std::string facts =
+      error.text() + (error.count > 1 ? fmt::format(" {} times", number_text(error.count)) : "") +
+      (place.empty() ? "" : " at " + place);
+  if (error.is_launch()) {
+    return fmt::format("A launch{} was refused and never ran, but the program carried on: {}.",
+                       error.kernel != nullptr ? " of " + error.kernel->brief : "", facts);
+  }
+  if (error.code == 0)
+    return fmt::format("A library could not start, but the program carried on: {}.", facts);
+  if (error.call == "cuInit" || error.code == kStubLibrary) {
+    return fmt::format("CUDA did not start, so the program may have fallen back to the CPU: {}.",
+                       facts);
+  }
+  return fmt::format("{}, and no GPU work followed on that thread.", facts);
+}
+
+// With no context, nothing ran on a GPU. A process that failed over this gets a verdict instead.
+void add_fall_back(const Trace& trace, const Process& process, std::vector<std::string>& warnings) {
+  const Evidence& evidence = process.evidence;
+  if (!trace.contexts.empty()) return;
+  for (const Load& load : evidence.loads) {
+    if (load.missing.empty() || load.was_replaced ||
+        (evidence.missing_driver() != nullptr && evidence.missing_driver() != &load) ||
+        may_have_ended_it(load.time, process.ending, evidence)) {
+      continue;
+    }
+    warnings.push_back(
+        fmt::format("{} could not be loaded and no GPU was used, so the program may have fallen "
+                    "back to the CPU.",
+                    base_name(load.missing)));
+    return;
+  }
+}
+
+void add_gaps(const Trace& trace, std::vector<std::string>& warnings) {
+  if (!trace.damage.empty()) {
+    warnings.push_back(
+        fmt::format("{} {}; this is what could be recovered.", trace.path, trace.damage));
+  }
+  std::vector<std::string> full;
+  for (const auto& [section, contents] : kContents) {
+    const uint64_t dropped = trace.section(section).dropped;
+    if (dropped != 0)
+      full.push_back(fmt::format("{} ({} dropped)", contents, number_text(dropped)));
+  }
+  if (!full.empty()) {
+    warnings.push_back(fmt::format(
+        "The trace was full, with no room for more {}. Raise GPUSHIM_TRACE_SIZE from {}.",
+        joined(full, ", "), bytes_text(trace.process.settings.trace_size())));
+  }
+  if (trace.process.python_stacks == format::PythonStacks::kUnsupportedVersion) {
+    const uint32_t version = trace.process.python_version;
+    warnings.push_back(
+        fmt::format("There are no Python stacks: the shim does not know Python {}.{}.",
+                    version / 100, version % 100));
+  }
+}
+
+void add_notes(const Trace& trace, std::vector<std::string>& warnings) {
+  std::vector<std::string> unwrapped;
+  for (const format::NoteRecord& note : trace.notes) {
+    if (note.kind == format::NoteKind::kLimitation) {
+      warnings.emplace_back(trace.text(note.value).substr(0, 4096));
+    } else if (note.kind == format::NoteKind::kUnwrappedEntryPoint) {
+      unwrapped.emplace_back(trace.text(note.name).substr(0, 200));
+    }
+  }
+  if (unwrapped.empty()) return;
+  constexpr size_t kNamed = 3;
+  const size_t count = unwrapped.size();
+  if (count > kNamed) {
+    unwrapped.resize(kNamed);
+    unwrapped.emplace_back("...");
+  }
+  warnings.push_back(
+      fmt::format("The program looked up {} newer than the shim, whose calls are not seen: {}",
+                  counted(count, "driver function"), joined(unwrapped, ", ")));
+}
+
+}  // namespace
+
+std::vector<std::string> find_warnings(const Trace& trace, const Process& process) {
+  std::vector<std::string> warnings;
+  for (const Error& error : process.errors) {
+    if (error.outcome == Outcome::kIgnored) warnings.push_back(ignored_error(process, error));
+  }
+  if (!process.driver_path.empty() && process.activity.total_calls == 0 &&
+      !trace.has_lost_records) {
+    warnings.push_back(fmt::format(
+        "The driver was loaded, but no call to it was seen.{}",
+        process.ran_on_windows ? "" : " A library opened with RTLD_DEEPBIND gets past the shim."));
+  }
+  add_fall_back(trace, process, warnings);
+  add_memory_warnings(process, warnings);
+  add_gaps(trace, warnings);
+  add_notes(trace, warnings);
+  return warnings;
+}
+
+}  // namespace gpushim

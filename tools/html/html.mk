@@ -1,9 +1,0 @@
-# The page's style and scripts are compiled into the reader.
-HTML_SCRIPTS := $(addprefix tools/html/,elements.js stacks.js lanes.js memory.js flame.js page.js)
-
-$(BUILD)/generated/html_assets.inc: tools/html/style.css $(HTML_SCRIPTS)
-	$(call announce,GEN )
-	$(Q){ printf 'constexpr const char* kStyle = R"asset('; cat $<; echo ')asset";'; \
-		printf 'constexpr const char* kScript = R"asset('; cat $(HTML_SCRIPTS); echo ')asset";'; } > $@
-
-$(BUILD)/obj/tools/html/html.o $(BUILD)/tidy/tools/html/html.ok: $(BUILD)/generated/html_assets.inc

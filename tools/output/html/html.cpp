@@ -1,0 +1,102 @@
+// A trace's text reaches the page in two ways only: as JSON, which the scripts put into text nodes,
+// and as the escaped text report, which is what a viewer without scripts shows.
+#include "tools/output/html/html.h"
+
+#include <fmt/core.h>
+
+#include <sstream>
+
+#include "tools/base/escape.h"
+#include "tools/output/html/sections.h"
+#include "tools/output/text/text.h"
+#include "tools/trace/load.h"
+
+namespace gpushim {
+namespace {
+
+#include "html_assets.inc"
+
+constexpr size_t kFullRoom = 256;
+constexpr size_t kLongestTextReport = 40'000;
+
+constexpr const char* kPage = R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{} - gpushim</title>
+<style>
+{}</style>
+</head>
+<body>
+<main><pre id="text-report">{}</pre></main>
+<script id="data" type="application/json">{}</script>
+<script>
+"use strict";
+{}</script>
+</body>
+</html>
+)";
+
+std::string replaced(std::string_view text, std::string_view less_than,
+                     std::string_view ampersand) {
+  std::string result;
+  for (const char letter : text) {
+    if (letter == '<') {
+      result += less_than;
+    } else if (letter == '&') {
+      result += ampersand;
+    } else {
+      result += letter;
+    }
+  }
+  return result;
+}
+
+std::string as_element_text(std::string_view text) { return replaced(text, "&lt;", "&amp;"); }
+
+// Only "<" can end a script or open a comment in it.
+std::string as_script_data(std::string_view json) { return replaced(json, "\\u003c", "&"); }
+
+std::optional<Trace> reload(const Process& process) {
+  try {
+    return load_trace(process.trace_path);
+  } catch (const std::runtime_error&) {
+    // It was removed a moment ago. The page does without the lanes.
+    return std::nullopt;
+  }
+}
+
+std::string page_data(const Report& report, const std::optional<Trace>& trace, size_t room) {
+  html::Writer writer(report, room);
+  JsonObject data;
+  html::add_summary(writer, data);
+  html::add_suspects(writer, data);
+  html::add_memory(writer, data);
+  if (trace) html::add_lanes(writer, *trace, data);
+  html::add_setup(writer, data);
+  writer.add_tables(data);
+  return data.raw("abridged", room < kFullRoom ? "true" : "false").json();
+}
+
+}  // namespace
+
+void write_html(const Report& report, std::ostream& out) {
+  std::ostringstream text;
+  write_text(report, {}, text);
+  const std::string title =
+      clipped(printable(report.subject().name()), 100) + ": " + report.verdict.cause;
+  const std::optional<Trace> trace = reload(report.subject());
+  std::string page;
+  for (size_t room = kFullRoom; room > 0 && (page.empty() || page.size() > kLargestHtml);
+       room /= 2) {
+    page = fmt::format(kPage, as_element_text(title), kStyle,
+                       as_element_text(clipped(text.str(), kLongestTextReport)),
+                       as_script_data(page_data(report, trace, room)), kScript);
+  }
+  out << page;
+}
+
+}  // namespace gpushim
