@@ -13,7 +13,7 @@ $(call compile_with,shim/,$(SHIM_FLAGS))
 # A sanitizer calls into these before it is ready.
 $(foreach part,nex dlsy dlope signal,$(call compile_with,shim/platform/linux/$(part),-fno-sanitize=all))
 $(call compile_with,tests/unit/shim/,-Ishim/platform/linux/$(MACHINE))
-$(foreach part,hooks/wrapper hooks/bank linux/export,$(call compile_with,shim/$(part),-g1))
+$(foreach part,hooks/wrapper hooks/trampoline linux/export,$(call compile_with,shim/$(part),-g1))
 
 # With a tail call anywhere in it, GCC copies a wrapper's stack arguments before using them.
 $(call compile_with,shim/hooks/wrapper,-fno-optimize-sibling-calls)

@@ -102,8 +102,8 @@ struct UnwoundStack {
   // The words of the stack that decided the result, innermost first. For as long as the same anchor
   // and the earlier words hold the same values, the next word is safe to read, and if all do then
   // unwinding would give the same addresses. None if the result depended on anything else.
-  std::array<const uintptr_t*, 4 * format::kMaxStackDepth> witnesses;
-  uint32_t witness_count;
+  std::array<const uintptr_t*, 4 * format::kMaxStackDepth> deciding_words;
+  uint32_t deciding_word_count;
 };
 // `anchor` is a local of a caller whose frame has a fixed size and holds every saved register.
 void unwind(const uintptr_t* anchor, UnwoundStack& stack);

@@ -44,14 +44,14 @@ T atomic_exchange(T& field, std::type_identity_t<T> value) {
 }
 
 template <typename T>
-bool replace_if(T& field, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
+bool compare_exchange(T& field, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
   return __atomic_compare_exchange(&field, &expected, &value, false, __ATOMIC_SEQ_CST,
                                    __ATOMIC_SEQ_CST);
 }
 
 template <typename T>
-void raise_to(T& field, std::type_identity_t<T> value) {
-  for (T seen = load_relaxed(field); seen < value && !replace_if(field, seen, value);) {
+void fetch_max(T& field, std::type_identity_t<T> value) {
+  for (T seen = load_relaxed(field); seen < value && !compare_exchange(field, seen, value);) {
     seen = load_relaxed(field);
   }
 }

@@ -1,4 +1,4 @@
-// What surrounds a failure: the cards, NVIDIA's libraries and their handles, and code that would
+// What surrounds a failure: the GPUs, NVIDIA's libraries and their handles, and code that would
 // not load. Smaller facts are notes, in process.h.
 #pragma once
 
@@ -8,8 +8,8 @@
 namespace gpushim::format {
 
 // One for each device that the process can see, once cuInit has succeeded.
-struct CardRecord {
-  static constexpr Section kSection = Section::kCards;
+struct GpuRecord {
+  static constexpr Section kSection = Section::kGpus;
   // As this process numbers it, after CUDA_VISIBLE_DEVICES.
   int32_t ordinal;
   Text name;

@@ -54,7 +54,7 @@ enum class Section : uint32_t {
   kMemoryOwners,
   kMemorySites,
   kMemorySeries,
-  kCards,
+  kGpus,
   kLibraries,
   kHandles,
   kImages,

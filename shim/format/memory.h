@@ -10,7 +10,7 @@ namespace gpushim::format {
 // These two are counted apart from every device, each in a DeviceRecord with this ordinal.
 inline constexpr int32_t kPinnedHost = -1;
 inline constexpr int32_t kAddressSpace = -2;
-// In an event: a request that named no device, or the free of a block that is not on the books.
+// In an event: a request that named no device, or the free of a block that is not accounted for.
 inline constexpr int32_t kUnknownDevice = -3;
 
 // What the driver said was free, before any limit or headroom, and what the process held just then.
@@ -31,7 +31,7 @@ struct DeviceUser {
 
 // The latest failure that memory could explain: error 2, a library handle that could not be made,
 // or the first fault. What strict growth refuses is no failure.
-struct Shortage {
+struct OutOfMemory {
   // How many there have been. Written last.
   uint64_t serial;
   Time time;
@@ -58,7 +58,7 @@ struct DeviceRecord {
   // An integrated GPU, whose memory is the host's.
   uint32_t shares_host_memory;
   Text name;
-  // The card's own, whatever the limit.
+  // The GPU's own, whatever the limit.
   uint64_t total_bytes;
   uint64_t live_bytes;
   uint64_t peak_bytes;
@@ -68,7 +68,7 @@ struct DeviceRecord {
   // Just after the process's first context was made, and the latest.
   MemoryReading first_reading;
   MemoryReading last_reading;
-  Shortage shortage;
+  OutOfMemory out_of_memory;
   uint64_t refused_by_limit;
   uint64_t refused_by_headroom;
   uint64_t refused_by_strict;
@@ -81,7 +81,7 @@ struct Held {
 
 // What one owner or site holds on a device. Copying every holder at each peak would make an
 // allocation's cost grow with their number. Instead a holder saves its figures just before their
-// first change after a peak or a shortage: if it has not, they still stand.
+// first change after a peak or an out-of-memory error: if it has not, they still stand.
 struct Holding {
   struct Saved {
     uint64_t serial;
@@ -93,14 +93,14 @@ struct Holding {
   uint64_t peak_bytes;
   uint64_t allocations;
   Saved before_peak_passed;
-  Saved before_shortage_passed;
+  Saved at_last_out_of_memory;
 
   Held at_peak(const DeviceRecord& device) const {
     return before_peak_passed.serial == device.peak_serial ? before_peak_passed.held : live;
   }
-  Held at_shortage(const DeviceRecord& device) const {
-    const Saved& saved = before_shortage_passed;
-    return saved.serial == device.shortage.serial ? saved.held : live;
+  Held at_out_of_memory(const DeviceRecord& device) const {
+    const Saved& saved = at_last_out_of_memory;
+    return saved.serial == device.out_of_memory.serial ? saved.held : live;
   }
 };
 

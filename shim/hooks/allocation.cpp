@@ -14,7 +14,7 @@ using format::MemoryKind;
 using format::Refusal;
 using memory::Space;
 
-// How often an allocation is followed by a reading, which lets the report account for the card.
+// How often an allocation is followed by a reading, which lets the report account for the GPU.
 constexpr uint64_t kReadingInterval = 1'000'000'000;
 
 Event begin_event(const Call& call, format::EventKind kind, format::Stacks stacks,
@@ -78,7 +78,7 @@ CUresult Allocation::fail() {
   return event_.finish(result_);
 }
 
-void Allocation::add_to_books(uint64_t address, uint64_t bytes) {
+void Allocation::account_for(uint64_t address, uint64_t bytes) {
   memory::Device& device = *request_.device;
   const MemoryKind kind = request_.kind;
   const format::Time time = event_.record().time;
@@ -99,7 +99,7 @@ CUresult Allocation::finish(uint64_t address, uint64_t bytes) {
   format::MemoryDetail& detail = event_.record().detail.memory;
   detail.address = address;
   detail.bytes = bytes;
-  if (request_.device != nullptr) add_to_books(address, bytes);
+  if (request_.device != nullptr) account_for(address, bytes);
 
   FailedAllocation& failed = call_.thread.failed_allocation;
   if (failed.entry_point != 0 && failed.kind == request_.kind && bytes != 0) {

@@ -41,7 +41,7 @@ class Allocation {
 
  private:
   format::Refusal decide();
-  void add_to_books(uint64_t address, uint64_t bytes);
+  void account_for(uint64_t address, uint64_t bytes);
 
   const Call& call_;
   const Request request_;

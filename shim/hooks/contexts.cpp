@@ -7,7 +7,7 @@
 #include "shim/hooks/startup.h"
 #include "shim/memory/blocks.h"
 #include "shim/memory/growth.h"
-#include "shim/memory/shortage.h"
+#include "shim/memory/out_of_memory.h"
 #include "shim/objects/kernels.h"
 #include "shim/probes/initialisation.h"
 
@@ -36,7 +36,7 @@ void begin_context(const Call& call, CUcontext handle, CUdevice device) {
 CUresult not_created(const Call& call, CUresult result, CUdevice device) {
   if (result != CUDA_ERROR_OUT_OF_MEMORY) return result;
   call.thread.subject.context = &objects::no_context();
-  memory::note_shortage(memory::find_gpu(device));
+  memory::note_out_of_memory(memory::find_gpu(device));
   return result;
 }
 

@@ -6,7 +6,7 @@
 #include "shim/base/settings.h"
 #include "shim/hooks/capture.h"
 #include "shim/hooks/markers.h"
-#include "shim/memory/shortage.h"
+#include "shim/memory/out_of_memory.h"
 #include "shim/trace/errors.h"
 
 namespace gpushim {
@@ -83,15 +83,17 @@ void announce(EntryPoint entry_point, CUresult code, bool met_by_shim) {
   }
 }
 
-void note_shortage(const FailureSubject& subject, const objects::Context& context, bool is_fault) {
+void note_out_of_memory(const FailureSubject& subject, const objects::Context& context,
+                        bool is_fault) {
   // An allocation may be for another device than its context's, or for the host.
   const format::MemoryDetail& request = subject.detail.memory;
   if (subject.kind != format::EventKind::kAllocate || is_fault) {
-    memory::note_shortage(memory::find_gpu(context.device));
+    memory::note_out_of_memory(memory::find_gpu(context.device));
   } else if (request.refusal != format::Refusal::kStrict) {
-    memory::note_shortage(request.device == format::kPinnedHost ? memory::pinned_host()
-                                                                : memory::find_gpu(request.device),
-                          request.refusal);
+    memory::note_out_of_memory(request.device == format::kPinnedHost
+                                   ? memory::pinned_host()
+                                   : memory::find_gpu(request.device),
+                               request.refusal);
   }
   // What the shim's own questions added to the log is no part of the next failure.
   take_driver_log(false, Urgency::kError);
@@ -127,7 +129,7 @@ void record_error(Thread& thread, EntryPoint entry_point, CUresult code, bool me
   }
   if (is_first_fault) find_broken_contexts(context);
   if (is_first_fault || code == CUDA_ERROR_OUT_OF_MEMORY) {
-    note_shortage(subject, context, is_first_fault);
+    note_out_of_memory(subject, context, is_first_fault);
   }
   if (!is_first_fault) return;
   read_final_markers();

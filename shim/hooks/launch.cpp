@@ -36,7 +36,7 @@ CUresult launch_in_full(const Call& call, const Launch& launch, Forwarder forwar
   const CUresult result = queue(call, stream, operation, stacks, forward);
   if (result != CUDA_SUCCESS) return result;
 
-  if (is_largest) raise_to(*largest, blocks);
+  if (is_largest) fetch_max(*largest, blocks);
   format::LaunchSiteRecord* site = call.thread.launch_sites.find(kernel, stacks, false);
   if (is_ordinary && site != nullptr) {
     call.thread.known_launches.add({key, version, &stream, site, std::max(blocks, previous), kernel,
@@ -59,7 +59,7 @@ uint64_t stacks_of_launch(Thread& thread) {
 }
 
 void note_later_work(objects::Stream& stream, format::Epoch left) {
-  raise_to(stream.last_left, left);
+  fetch_max(stream.last_left, left);
 }
 
 uint8_t apply_attributes(const CUlaunchConfig& config) {
@@ -111,7 +111,7 @@ CUresult hook::cuLaunchCooperativeKernelMultiDevice(const Call& call, CUDA_LAUNC
                              entered,
                              {.launch = detail}});
     event.finish(result);
-    raise_to(stream.last_left, event.record().left);
+    fetch_max(stream.last_left, event.record().left);
     store_relaxed(stream.has_unordered_markers, true);
     call.thread.launch_sites.count(detail.kernel, stacks, false);
   }

@@ -18,10 +18,10 @@ constexpr uint64_t kPitchAlignment = 512;
 template <typename Address, typename Size>
 CUresult allocate_pitched(const Call& call, Address* address, Size* pitch, Size width, Size height,
                           unsigned element_size) {
-  const uint64_t row = memory::plus_or_most(width, kPitchAlignment - 1) & ~(kPitchAlignment - 1);
-  Allocation allocation(call,
-                        {MemoryKind::kDevice, current_gpu(call), memory::times_or_most(row, height),
-                         address != nullptr && pitch != nullptr});
+  const uint64_t row = memory::saturating_add(width, kPitchAlignment - 1) & ~(kPitchAlignment - 1);
+  Allocation allocation(
+      call, {MemoryKind::kDevice, current_gpu(call), memory::saturating_mul(row, height),
+             address != nullptr && pitch != nullptr});
   if (!allocation.attempt(address, pitch, width, height, element_size)) return allocation.fail();
   return allocation.finish(*address, uint64_t{*pitch} * height);
 }

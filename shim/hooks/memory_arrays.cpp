@@ -8,7 +8,7 @@
 namespace gpushim {
 namespace {
 
-using memory::times_or_most;
+using memory::saturating_mul;
 
 struct Formats {
   CUarray_format first;
@@ -79,12 +79,13 @@ uint64_t array_bytes(const Shape* shape, unsigned levels = 1) {
   }
   uint64_t elements = 0;
   for (unsigned level = 1;; ++level) {
-    elements = memory::plus_or_most(elements, times_or_most(times_or_most(width, height), depth));
+    elements =
+        memory::saturating_add(elements, saturating_mul(saturating_mul(width, height), depth));
     if (level >= levels || std::max({width, height, depth}) <= 1) break;
     for (uint64_t* extent : {&width, &height, &depth}) *extent = std::max<uint64_t>(*extent / 2, 1);
   }
-  return times_or_most(times_or_most(elements, layers),
-                       bits_per_element(shape->Format, shape->NumChannels)) /
+  return saturating_mul(saturating_mul(elements, layers),
+                        bits_per_element(shape->Format, shape->NumChannels)) /
          8;
 }
 

@@ -1,4 +1,4 @@
-// Stream-ordered memory. It is on the books from the call that allocates it to the call that frees
+// Stream-ordered memory. It is accounted for from the call that allocates it to the call that frees
 // it, whenever the stream reaches them.
 #include "shim/hooks.h"
 #include "shim/hooks/allocation.h"

@@ -57,7 +57,7 @@ CUresult queue(const Call& call, objects::Stream& stream, const Operation& opera
     return result;
   }
 
-  raise_to(stream.last_left, event.record().left);
+  fetch_max(stream.last_left, event.record().left);
   if (operation.kind <= format::EventKind::kGraphLaunch) {
     const bool is_graph = operation.kind == format::EventKind::kGraphLaunch;
     call.thread.launch_sites.count(is_graph ? 0 : operation.detail.launch.kernel, stacks, is_graph);

@@ -34,7 +34,7 @@ GPUSHIM_PER_PROCESS bool is_driver_described = false;
 template <typename Work>
 bool once(Stage& stage, Work work) {
   if (load_acquire(stage) == Stage::kNotBegun &&
-      replace_if(stage, Stage::kNotBegun, Stage::kBusy)) {
+      compare_exchange(stage, Stage::kNotBegun, Stage::kBusy)) {
     store_release(stage, work() ? Stage::kActive : Stage::kInactive);
   }
   for (unsigned attempt = 0; load_acquire(stage) == Stage::kBusy; ++attempt) {

@@ -29,7 +29,7 @@ void* substitute_answer(const char* asked, void* address) {
 }
 
 CUresult answer(CUresult result, const char* symbol, void** function, int version) {
-  raise_to(trace::process()->newest_cuda_asked, std::max(version, 0));
+  fetch_max(trace::process()->newest_cuda_asked, std::max(version, 0));
   // The runtime may give up on a driver that is too old without calling cuInit.
   describe_driver();
   if (result == CUDA_SUCCESS && symbol != nullptr && function != nullptr) {
@@ -41,10 +41,10 @@ CUresult answer(CUresult result, const char* symbol, void** function, int versio
 }  // namespace
 
 void* substitute(EntryPoint entry_point, void* address) {
-  for (size_t bank = 0; bank < kBanks; ++bank) {
-    void*& target = bank_targets[bank][static_cast<size_t>(entry_point)];
-    if (replace_if(target, nullptr, address) || load_relaxed(target) == address) {
-      return bank_entry(bank, entry_point);
+  for (size_t set = 0; set < kTrampolineSets; ++set) {
+    void*& target = trampoline_targets[set][static_cast<size_t>(entry_point)];
+    if (compare_exchange(target, nullptr, address) || load_relaxed(target) == address) {
+      return trampoline(set, entry_point);
     }
   }
   note_unwrapped(driver::name_of(entry_point));
@@ -56,8 +56,8 @@ void note_unwrapped(const char* name) {
 }
 
 void forget_unloaded_targets() {
-  for (auto& bank : bank_targets) {
-    for (void*& target : bank) {
+  for (auto& set : trampoline_targets) {
+    for (void*& target : set) {
       void* const address = load_relaxed(target);
       if (address != nullptr && !platform::is_in_a_module(address)) store_relaxed(target, nullptr);
     }

@@ -34,7 +34,7 @@ template <typename... Arguments>
 CUresult wait_for_context(const Call& call, objects::Context& context, Arguments... arguments) {
   const format::Epoch entered = trace::raise_epoch();
   const CUresult result = wait(call, {context, 0, context.handle, entered}, arguments...);
-  if (result == CUDA_SUCCESS) raise_to(context.record->finished_before, entered);
+  if (result == CUDA_SUCCESS) fetch_max(context.record->finished_before, entered);
   return result;
 }
 
@@ -62,7 +62,7 @@ CUresult queue_wait(const Call& call, objects::Stream& stream, CUevent awaited,
   const CUresult result = forward();
   if (objects::point_of(awaited) != point) wait.record().detail.wait = {};
   wait.finish(result);
-  raise_to(stream.last_left, wait.record().left);
+  fetch_max(stream.last_left, wait.record().left);
   return result;
 }
 

@@ -63,10 +63,10 @@ namespace {
 #include "shim/wrappers.inc"
 #undef GPUSHIM_WRAPPER
 
-#define GPUSHIM_WRAPPER(symbol, is_per_thread, parameters, arguments, body)              \
-  [[gnu::hot]] static CUresult direct_##symbol parameters {                              \
-    GPUSHIM_WRAP(symbol, is_per_thread, arguments, body,                                 \
-                 load_relaxed(bank_targets[0][static_cast<size_t>(EntryPoint::symbol)])) \
+#define GPUSHIM_WRAPPER(symbol, is_per_thread, parameters, arguments, body)                    \
+  [[gnu::hot]] static CUresult direct_##symbol parameters {                                    \
+    GPUSHIM_WRAP(symbol, is_per_thread, arguments, body,                                       \
+                 load_relaxed(trampoline_targets[0][static_cast<size_t>(EntryPoint::symbol)])) \
   }
 #include "shim/hot_wrappers.inc"
 #undef GPUSHIM_WRAPPER

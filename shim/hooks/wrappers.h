@@ -14,14 +14,14 @@ namespace gpushim {
 // call in here.
 inline constinit thread_local void* forward_to = nullptr;
 
-// An address that the program can keep in place of the driver's function. Each bank has one for
-// every entry point, which calls what `bank_targets` holds. WSL's driver is two libraries.
-inline constexpr size_t kBanks = 2;
+// An address that the program can keep in place of the driver's function. Each set has one for
+// every entry point, which calls what `trampoline_targets` holds. WSL's driver is two libraries.
+inline constexpr size_t kTrampolineSets = 2;
 #pragma GCC visibility push(hidden)
-extern std::array<std::array<void*, kEntryPointCount + 1>, kBanks> bank_targets;
+extern std::array<std::array<void*, kEntryPointCount + 1>, kTrampolineSets> trampoline_targets;
 #pragma GCC visibility pop
-void* bank_entry(size_t bank, EntryPoint entry_point);
-// For the commonest calls, the first bank's entry is a whole wrapper. Null for the others.
+void* trampoline(size_t set, EntryPoint entry_point);
+// For the commonest calls, the first set's trampoline is a whole wrapper. Null for the others.
 void* direct_entry(EntryPoint entry_point);
 
 #define GPUSHIM_WRAPPER(symbol, is_per_thread, parameters, arguments, body) \

@@ -20,7 +20,7 @@ Budget budget_of(const Device& device) {
 }
 
 uint64_t allocated_so_far(const Device& device) {
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   return device.allocated_bytes;
 }
 
@@ -41,7 +41,7 @@ Refusal admit(Device& device, uint64_t bytes, std::optional<CUmemoryPool> pool) 
       }
     }
 
-    const Guard guard(books_lock);
+    const Guard guard(accounting_lock);
     settled.held = device.live_bytes;
     if (const Refusal refusal = settled.judge(bytes); refusal != Refusal::kNone) return refusal;
 
@@ -62,7 +62,7 @@ Refusal admit(Device& device, uint64_t bytes, std::optional<CUmemoryPool> pool) 
 }
 
 void withdraw(Device& device, uint64_t bytes) {
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   device.pending_bytes -= bytes;
 }
 
@@ -76,7 +76,7 @@ void count_refusal(Device& device, Refusal refusal) {
 
 uint64_t reported_free(Device& device, uint64_t free_bytes) {
   Budget budget = budget_of(device);
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   budget.held = device.live_bytes;
   budget.free = free_bytes;
   return budget.reported_free();

@@ -43,7 +43,7 @@ bool BackOff::refuses_retry(uint64_t bytes) {
   is_retrying_ = true;
   if (are_sizes_the_same_) return bytes > smallest_;
   // Another thread grew the pool between the passes, so the sizes may step over the need.
-  return less_or_zero(bytes, kGranularity) / 100 * 89 >= smallest_;
+  return saturating_sub(bytes, kGranularity) / 100 * 89 >= smallest_;
 }
 
 }  // namespace gpushim::memory

@@ -50,7 +50,7 @@ void credit(const Block& block) {
 }  // namespace
 
 void add_block(Space space, uint64_t key, Block block, uint64_t admitted) {
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   Device& device = *block.device;
   device.pending_bytes -= admitted;
   if (const Block* freed = table_of(space).find(key)) credit(*freed);
@@ -62,12 +62,12 @@ void add_block(Space space, uint64_t key, Block block, uint64_t admitted) {
 }
 
 Block find_block(Space space, uint64_t key) {
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   return table_of(space).get(key);
 }
 
 void remove_block(Space space, uint64_t key, const Block& block) {
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   const Block* current = table_of(space).find(key);
   if (current == nullptr || block.device == nullptr || current->serial != block.serial) return;
   credit(block);
@@ -75,7 +75,7 @@ void remove_block(Space space, uint64_t key, const Block& block) {
 }
 
 void remove_blocks_of(const objects::Context& context) {
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   for (HandleTable<Block>& table : tables) {
     table.erase_if([&](uint64_t /*key*/, const Block& block) {
       if (block.context == &context) credit(block);

@@ -7,15 +7,15 @@ namespace gpushim::memory {
 using format::Refusal;
 
 Refusal Budget::judge(uint64_t bytes) const {
-  if (limit != 0 && bytes > less_or_zero(limit, held)) return Refusal::kLimit;
-  // Also what seems too large for the card, since another thread may free memory meanwhile.
-  const bool takes_headroom = headroom != 0 && free && bytes > less_or_zero(*free, headroom);
+  if (limit != 0 && bytes > saturating_sub(limit, held)) return Refusal::kLimit;
+  // Also what seems too large for the GPU, since another thread may free memory meanwhile.
+  const bool takes_headroom = headroom != 0 && free && bytes > saturating_sub(*free, headroom);
   return takes_headroom ? Refusal::kHeadroom : Refusal::kNone;
 }
 
 uint64_t Budget::reported_free() const {
-  const uint64_t spare = less_or_zero(free.value_or(0), headroom);
-  return limit != 0 ? std::min(spare, less_or_zero(limit, held)) : spare;
+  const uint64_t spare = saturating_sub(free.value_or(0), headroom);
+  return limit != 0 ? std::min(spare, saturating_sub(limit, held)) : spare;
 }
 
 uint64_t Budget::reported_total(uint64_t total) const {

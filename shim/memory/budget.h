@@ -23,16 +23,16 @@ struct Budget {
   uint64_t reported_total(uint64_t total) const;
 };
 
-constexpr uint64_t less_or_zero(uint64_t amount, uint64_t taken) {
+constexpr uint64_t saturating_sub(uint64_t amount, uint64_t taken) {
   return amount > taken ? amount - taken : 0;
 }
 
 // A size that overflows is still too large, and must not come out small.
-constexpr uint64_t times_or_most(uint64_t a, uint64_t b) {
+constexpr uint64_t saturating_mul(uint64_t a, uint64_t b) {
   return b != 0 && a > UINT64_MAX / b ? UINT64_MAX : a * b;
 }
 
-constexpr uint64_t plus_or_most(uint64_t a, uint64_t b) {
+constexpr uint64_t saturating_add(uint64_t a, uint64_t b) {
   return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }
 

@@ -9,15 +9,15 @@
 namespace gpushim::memory {
 namespace {
 
-constexpr int32_t kMostGpus = 256;
+constexpr int32_t kMaxGpus = 256;
 constexpr int32_t kLowestOrdinal = format::kAddressSpace;
 
-GPUSHIM_PER_PROCESS std::array<Device*, kMostGpus - kLowestOrdinal> devices{};
+GPUSHIM_PER_PROCESS std::array<Device*, kMaxGpus - kLowestOrdinal> devices{};
 
 Device*& slot_of(int32_t ordinal) { return devices[ordinal - kLowestOrdinal]; }
 
 Device* add(const format::DeviceRecord& facts) {
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   if (Device* known = slot_of(facts.ordinal)) return known;
   auto* device = make_zeroed_forever<Device>();
   if (device == nullptr) return nullptr;
@@ -72,10 +72,10 @@ std::optional<uint64_t> ask_driver(int32_t ordinal) {
 
 }  // namespace
 
-GPUSHIM_PER_PROCESS Lock books_lock;
+GPUSHIM_PER_PROCESS Lock accounting_lock;
 
 Device* find_gpu(int32_t ordinal) {
-  if (ordinal < 0 || ordinal >= kMostGpus) return nullptr;
+  if (ordinal < 0 || ordinal >= kMaxGpus) return nullptr;
   if (Device* known = load_acquire(slot_of(ordinal))) return known;
 
   size_t total = 0;
@@ -103,7 +103,7 @@ std::optional<uint64_t> read_free_bytes(Device& device) {
 }
 
 void note_reading(Device& device, uint64_t free_bytes) {
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   // Allocations read the time without the lock, to see whether another reading is due.
   store_relaxed(device.reading.time, platform::now());
   device.reading.free_bytes = free_bytes;
@@ -114,10 +114,10 @@ void note_reading(Device& device, uint64_t free_bytes) {
 
 std::optional<uint64_t> estimate_free_bytes(Device& device) {
   if (const std::optional<uint64_t> free = read_free_bytes(device)) return free;
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   const format::MemoryReading& last = device.reading;
   if (last.time == 0) return std::nullopt;
-  return less_or_zero(last.free_bytes + last.live_bytes, device.live_bytes);
+  return saturating_sub(last.free_bytes + last.live_bytes, device.live_bytes);
 }
 
 void note_new_context(int32_t ordinal) {

@@ -1,4 +1,4 @@
-// The books of each device, and what the driver says of its memory.
+// The accounting of each device, and what the driver says of its memory.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,8 @@
 
 namespace gpushim::memory {
 
-// Guards all the books, and their records in the trace. It is never held over a driver call.
-extern Lock books_lock;
+// Guards all the accounting, and its records in the trace. It is never held over a driver call.
+extern Lock accounting_lock;
 
 // The policy reads these and never the trace, which may be full, or truncated from outside.
 struct Device {
@@ -35,7 +35,7 @@ struct Device {
 
 // Null if the driver has no such device.
 Device* find_gpu(int32_t ordinal);
-// Null only if the host has no memory for the books.
+// Null only if the host has no memory for the accounting.
 Device* pinned_host();
 Device* address_space();
 

@@ -32,7 +32,7 @@ void note_if_grab(const Block& block, Pool pool) {
   // With the switch on, a large first region is there for a large first array.
   const GrowthSwitch& row = pool == Pool::kXla ? kXlaGrowth : kTensorFlowGrowth;
   if (block.bytes <= small_region(capacity) || row.is_on(std::getenv(row.variable))) return;
-  const Guard guard(books_lock);
+  const Guard guard(accounting_lock);
   const format::Holding& held = trace::at<format::MemoryOwnerRecord>(block.holder.owner)->holding;
   const bool is_first_region = held.peak_bytes - block.bytes <= small_region(capacity);
   // A region that strict growth has cut down is no grab.

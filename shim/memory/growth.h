@@ -1,4 +1,4 @@
-// Keeps growth on when a script switches it off, and tells of a pool that takes the card anyway.
+// Keeps growth on when a script switches it off, and tells of a pool that takes the GPU anyway.
 #pragma once
 
 #include "shim/memory/blocks.h"

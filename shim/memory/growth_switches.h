@@ -1,4 +1,4 @@
-// The variables that make TensorFlow and JAX grow their pools instead of taking the card.
+// The variables that make TensorFlow and JAX grow their pools instead of taking the GPU.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// What the memory books need from an operating system. The rules of shim/platform.h apply.
+// What memory accounting needs from an operating system. The rules of shim/platform.h apply.
 #pragma once
 
 #include <cstdint>

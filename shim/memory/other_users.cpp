@@ -26,7 +26,7 @@ struct NvmlProcess {
 struct Answer {
   const Device* device;
   format::Time time;
-  CardUsers users;
+  GpuUsers users;
 };
 
 GPUSHIM_PER_PROCESS Lock lock;
@@ -39,7 +39,7 @@ bool call_nvml(const char* name, Arguments... arguments) {
          reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
 }
 
-void keep_largest(std::span<NvmlProcess> processes, CardUsers& users) {
+void keep_largest(std::span<NvmlProcess> processes, GpuUsers& users) {
   for (NvmlProcess& process : processes) {
     if (process.bytes == UINT64_MAX) process.bytes = 0;
   }
@@ -56,30 +56,30 @@ void keep_largest(std::span<NvmlProcess> processes, CardUsers& users) {
   }
 }
 
-void ask_about_card(void* card, const Device& device, CardUsers& users) {
+void ask_about_gpu(void* gpu, const Device& device, GpuUsers& users) {
   NvmlMemory memory{};
-  // With MIG the address is that of the whole card, of which the device is a small part.
-  if (!call_nvml("nvmlDeviceGetMemoryInfo", card, &memory) ||
+  // With MIG the address is that of the whole GPU, of which the device is a small part.
+  if (!call_nvml("nvmlDeviceGetMemoryInfo", gpu, &memory) ||
       memory.total > device.total_bytes + device.total_bytes / 4) {
     return;
   }
   users.free_bytes = memory.free;
   std::array<NvmlProcess, 64> processes{};
   auto count = static_cast<unsigned>(processes.size());
-  if (call_nvml("nvmlDeviceGetComputeRunningProcesses", card, &count, processes.data())) {
+  if (call_nvml("nvmlDeviceGetComputeRunningProcesses", gpu, &count, processes.data())) {
     keep_largest(std::span(processes).first(std::min<size_t>(count, processes.size())), users);
   }
 }
 
-CardUsers ask_nvml(const Device& device) {
-  CardUsers users{};
+GpuUsers ask_nvml(const Device& device) {
+  GpuUsers users{};
   std::array<char, 32> address{};
   const CUresult result =
       GPUSHIM_DRIVER(cuDeviceGetPCIBusId)(address.data(), address.size() - 1, device.ordinal);
   if (result != CUDA_SUCCESS || !call_nvml("nvmlInit_v2")) return users;
-  void* card = nullptr;
-  if (call_nvml("nvmlDeviceGetHandleByPciBusId_v2", address.data(), &card)) {
-    ask_about_card(card, device, users);
+  void* gpu = nullptr;
+  if (call_nvml("nvmlDeviceGetHandleByPciBusId_v2", address.data(), &gpu)) {
+    ask_about_gpu(gpu, device, users);
   }
   // NVML counts its starts, so this leaves the program's own use of it alone.
   call_nvml("nvmlShutdown");
@@ -88,13 +88,13 @@ CardUsers ask_nvml(const Device& device) {
 
 }  // namespace
 
-CardUsers find_card_users(const Device& device) {
+GpuUsers find_gpu_users(const Device& device) {
   std::unique_lock guard(lock);
   if (last_answer.device == &device && platform::now() - last_answer.time < kAnswerLifetime) {
     return last_answer.users;
   }
   guard.unlock();
-  const CardUsers users = ask_nvml(device);
+  const GpuUsers users = ask_nvml(device);
   guard.lock();
   last_answer = {&device, platform::now(), users};
   return users;

@@ -18,7 +18,7 @@ struct Mapping {
   uint64_t key;
 };
 
-// Taken before the books' lock.
+// Taken before the accounting lock.
 GPUSHIM_PER_PROCESS Lock lock;
 GPUSHIM_PER_PROCESS uint64_t last_key = 0;
 GPUSHIM_PER_PROCESS HandleTable<uint64_t> keys;

@@ -29,8 +29,8 @@ uint64_t attribute_of(CUmemoryPool pool, CUmemPool_attribute attribute) {
 
 uint64_t cache_of(CUmemoryPool pool) {
   if (pool == nullptr) return 0;
-  return less_or_zero(attribute_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
-                      attribute_of(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
+  return saturating_sub(attribute_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
+                        attribute_of(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace gpushim::memory {
 
-// The books that memory at a location goes on. Null if the location names no device and no host.
+// The account that memory at a location goes on. Null if the location names no device and no host.
 Device* device_at(const CUmemLocation& location);
 
 void add_pool(CUmemoryPool pool, Device* device);

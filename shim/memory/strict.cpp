@@ -106,7 +106,7 @@ bool is_refused_as_oversized(const Device& device, uint64_t bytes) {
     back_off = {};
     return false;
   }
-  std::unique_lock guard(books_lock);
+  std::unique_lock guard(accounting_lock);
   const uint64_t held = device.live_bytes;
   guard.unlock();
   return back_off.refuses({bytes, held, capacity, pass == Pass::kRetry, platform::now()});

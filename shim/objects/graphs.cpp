@@ -25,7 +25,7 @@ struct NodeHandle {
   CUgraphNode next;
 };
 
-constexpr size_t kMostRememberedUpdates = 30'000;
+constexpr size_t kMaxRememberedUpdates = 30'000;
 // The driver's own limit is lower. Handles that were reused unseen could make a loop.
 constexpr int kDeepestNesting = 64;
 
@@ -66,7 +66,7 @@ Id updated(Id list, Node node) {
   }
   node.is_update = 1;
   if (!is_idle) return extended(list, node);
-  if (idle_updates.size() >= kMostRememberedUpdates) idle_updates.clear();
+  if (idle_updates.size() >= kMaxRememberedUpdates) idle_updates.clear();
   idle_updates.set(key, true);
   return list;
 }

@@ -6,7 +6,7 @@ namespace gpushim::objects {
 namespace {
 
 constexpr size_t kFirstCapacity = 256;
-constexpr size_t kMostCapacity = 16384;
+constexpr size_t kMaxCapacity = 16384;
 
 }  // namespace
 
@@ -14,15 +14,15 @@ GPUSHIM_PER_PROCESS uint64_t known_launches_version = 0;
 
 bool KnownLaunches::open() {
   // An empty slot's version is zero, and must never be the present one.
-  replace_if(known_launches_version, 0, 1);
+  compare_exchange(known_launches_version, 0, 1);
   return start_again(kFirstCapacity);
 }
 
 void KnownLaunches::add(const KnownLaunch& launch) {
   // Sparse, so that nearly every launch is in its first slot, until that would take too much
   // memory.
-  const bool is_full = size_ >= capacity_ / (capacity_ < kMostCapacity ? 4 : 2);
-  if (is_full && !start_again(std::min(4 * capacity_, kMostCapacity))) return;
+  const bool is_full = size_ >= capacity_ / (capacity_ < kMaxCapacity ? 4 : 2);
+  if (is_full && !start_again(std::min(4 * capacity_, kMaxCapacity))) return;
   KnownLaunch& slot = slot_for(launch.key);
   size_ += slot.stream == nullptr ? 1 : 0;
   slot = launch;

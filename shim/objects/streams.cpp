@@ -173,13 +173,13 @@ std::span<Stream> traced_streams() {
 
 void prove_drained(const StreamPoint& point) {
   if (point.serial == 0 || load_acquire(point.stream->serial) != point.serial) return;
-  raise_to(point.stream->record->finished_before, point.epoch);
+  fetch_max(point.stream->record->finished_before, point.epoch);
 }
 
 void prove_reached(const StreamPoint& point) {
   if (point.serial == 0 || load_acquire(point.stream->serial) != point.serial) return;
-  raise_to(point.stream->record->finished_before, point.epoch);
-  raise_to(point.stream->record->reached, point.epoch);
+  fetch_max(point.stream->record->finished_before, point.epoch);
+  fetch_max(point.stream->record->reached, point.epoch);
 }
 
 }  // namespace gpushim::objects

@@ -5,7 +5,7 @@
 
 #include "shim/base/per_process.h"
 #include "shim/format/evidence.h"
-#include "shim/memory/shortage.h"
+#include "shim/memory/out_of_memory.h"
 #include "shim/objects/thread.h"
 #include "shim/probes/cache.h"
 #include "shim/probes/libraries.h"
@@ -19,33 +19,33 @@ using trace::Urgency;
 
 constexpr size_t kCalls = static_cast<size_t>(HandleCall::kNone);
 // Two releases of cuDNN can share a process, and each looks the call up again in one of its parts.
-constexpr size_t kBanks = 4;
+constexpr size_t kTrampolineSets = 4;
 
 // A forked child keeps the wrappers that its parent was given.
-constinit std::array<std::array<void*, kBanks>, kCalls> targets{};
+constinit std::array<std::array<void*, kTrampolineSets>, kCalls> targets{};
 
 GPUSHIM_PER_PROCESS Lock lock;
 // Nobody waits for it, since its holder walks the loader's list.
 GPUSHIM_PER_PROCESS Lock module_lock;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the lists come with their parentheses.
-#define GPUSHIM_BANKED(name, parameters, arguments)                                              \
-  template <size_t Bank>                                                                         \
-  int banked_##name parameters {                                                                 \
-    void* const target = load_relaxed(targets[static_cast<size_t>(HandleCall::name)][Bank]);     \
+#define GPUSHIM_TRAMPOLINE(name, parameters, arguments)                                          \
+  template <size_t Set>                                                                          \
+  int trampoline_##name parameters {                                                             \
+    void* const target = load_relaxed(targets[static_cast<size_t>(HandleCall::name)][Set]);      \
     return create_handle(HandleCall::name, target,                                               \
                          [&] { return reinterpret_cast<int(*) parameters>(target) arguments; }); \
   }
 // NOLINTEND(bugprone-macro-parentheses)
-GPUSHIM_HANDLE_CALLS(GPUSHIM_BANKED)
-#undef GPUSHIM_BANKED
+GPUSHIM_HANDLE_CALLS(GPUSHIM_TRAMPOLINE)
+#undef GPUSHIM_TRAMPOLINE
 
-template <size_t... Banks>
-void* bank_entry(HandleCall call, size_t bank, std::index_sequence<Banks...> /*banks*/) {
+template <size_t... Sets>
+void* trampoline(HandleCall call, size_t set, std::index_sequence<Sets...> /*sets*/) {
   switch (call) {
 #define GPUSHIM_CASE(name, parameters, arguments) \
   case HandleCall::name:                          \
-    return reinterpret_cast<void*>(std::array{&banked_##name<Banks>...}[bank]);
+    return reinterpret_cast<void*>(std::array{&trampoline_##name<Sets>...}[set]);
     GPUSHIM_HANDLE_CALLS(GPUSHIM_CASE)
 #undef GPUSHIM_CASE
     case HandleCall::kNone:
@@ -152,18 +152,18 @@ int create_handle(HandleCall call, const void* target, int (*forward)(void*), vo
 
 void* substitute(HandleCall call, void* target) {
   if (call == HandleCall::kNone) return target;
-  for (size_t bank = 0; bank < kBanks; ++bank) {
-    void*& kept = targets[static_cast<size_t>(call)][bank];
-    if (replace_if(kept, nullptr, target) || load_relaxed(kept) == target) {
-      return bank_entry(call, bank, std::make_index_sequence<kBanks>());
+  for (size_t set = 0; set < kTrampolineSets; ++set) {
+    void*& kept = targets[static_cast<size_t>(call)][set];
+    if (compare_exchange(kept, nullptr, target) || load_relaxed(kept) == target) {
+      return trampoline(call, set, std::make_index_sequence<kTrampolineSets>());
     }
   }
   return target;
 }
 
 void forget_unloaded_handle_calls() {
-  for (auto& banks : targets) {
-    for (void*& target : banks) {
+  for (auto& sets : targets) {
+    for (void*& target : sets) {
       void* const address = load_relaxed(target);
       if (address != nullptr && !platform::is_in_a_module(address)) store_relaxed(target, nullptr);
     }

@@ -1,4 +1,4 @@
-// The calls that create a library's handle. They are where a broken installation or a full card
+// The calls that create a library's handle. They are where a broken installation or a full GPU
 // first shows, under a status that seldom says which.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Code that the driver would not load: whose it is, and which cards it is for.
+// Code that the driver would not load: whose it is, and which GPUs it is for.
 #pragma once
 
 #include "shim/objects/thread.h"

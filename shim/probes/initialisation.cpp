@@ -26,7 +26,7 @@ const char* visible_devices() { return std::getenv("CUDA_VISIBLE_DEVICES"); }
 
 uint64_t hash_of(const char* value) { return value != nullptr ? mix(1, hash_bytes(value)) : 0; }
 
-void add_card(int ordinal) {
+void add_gpu(int ordinal) {
   CUdevice device = 0;
   if (GPUSHIM_DRIVER(cuDeviceGet)(&device, ordinal) != CUDA_SUCCESS) return;
   const auto attribute = [&](CUdevice_attribute which) {
@@ -39,29 +39,29 @@ void add_card(int ordinal) {
     return trace::text(is_known ? letters.data() : "");
   };
 
-  format::CardRecord card{};
-  card.ordinal = ordinal;
-  card.name = text_from(GPUSHIM_DRIVER(cuDeviceGetName));
-  card.pci_address = text_from(GPUSHIM_DRIVER(cuDeviceGetPCIBusId));
+  format::GpuRecord gpu{};
+  gpu.ordinal = ordinal;
+  gpu.name = text_from(GPUSHIM_DRIVER(cuDeviceGetName));
+  gpu.pci_address = text_from(GPUSHIM_DRIVER(cuDeviceGetPCIBusId));
   CUuuid uuid{};
   if (GPUSHIM_DRIVER(cuDeviceGetUuid)(&uuid, device) == CUDA_SUCCESS) {
-    std::memcpy(card.uuid.data(), uuid.bytes, card.uuid.size());
+    std::memcpy(gpu.uuid.data(), uuid.bytes, gpu.uuid.size());
   }
-  card.capability_major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-  card.capability_minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  card.is_integrated = attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED);
-  card.has_watchdog = attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT);
-  card.compute_mode = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
-  card.most_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  card.largest_block = {attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
-                        attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
-                        attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)};
-  card.largest_grid = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
-                       attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
-                       attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)};
-  card.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
-  card.shared_bytes_by_opt_in = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-  trace::append(card, Urgency::kFatal);
+  gpu.capability_major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  gpu.capability_minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  gpu.is_integrated = attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED);
+  gpu.has_watchdog = attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT);
+  gpu.compute_mode = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
+  gpu.most_threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  gpu.largest_block = {attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+                       attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                       attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)};
+  gpu.largest_grid = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+                      attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                      attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)};
+  gpu.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+  gpu.shared_bytes_by_opt_in = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  trace::append(gpu, Urgency::kFatal);
 }
 
 void note_success(Thread& thread) {
@@ -69,7 +69,7 @@ void note_success(Thread& thread) {
   trace::add_note({.kind = NoteKind::kFirstInit, .stacks = thread.capture_stacks()});
   int count = 0;
   if (GPUSHIM_DRIVER(cuDeviceGetCount)(&count) != CUDA_SUCCESS) return;
-  for (int ordinal = 0; ordinal < count; ++ordinal) add_card(ordinal);
+  for (int ordinal = 0; ordinal < count; ++ordinal) add_gpu(ordinal);
 }
 
 }  // namespace

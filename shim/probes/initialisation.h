@@ -1,4 +1,4 @@
-// What there is to know when cuInit returns: the cards, or else why there may be none.
+// What there is to know when cuInit returns: the GPUs, or else why there may be none.
 #pragma once
 
 #include "shim/objects/thread.h"

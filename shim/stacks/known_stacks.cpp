@@ -48,12 +48,12 @@ bool KnownStacks::make_room(size_t checks) {
 }
 
 [[gnu::no_sanitize("address", "thread")]] void KnownStacks::add(
-    const uintptr_t* anchor, std::span<const uintptr_t* const> witnesses, format::Id stack) {
-  for (const uintptr_t* witness : witnesses) {
+    const uintptr_t* anchor, std::span<const uintptr_t* const> deciding_words, format::Id stack) {
+  for (const uintptr_t* word : deciding_words) {
     // A stack that continues in other memory, as a coroutine's may.
-    if (witness - anchor != static_cast<int32_t>(witness - anchor)) return;
+    if (word - anchor != static_cast<int32_t>(word - anchor)) return;
   }
-  if (witnesses.empty() || !make_room(witnesses.size() + 1)) return;
+  if (deciding_words.empty() || !make_room(deciding_words.size() + 1)) return;
 
   uint32_t failed = kRoot;
   auto seen = reinterpret_cast<uintptr_t>(anchor);
@@ -63,8 +63,8 @@ bool KnownStacks::make_room(size_t checks) {
         check->value = uintptr_t{stack} + 1;
         return;
       }
-      if (!witnesses.empty() && witnesses[0] == anchor + check->offset) {
-        witnesses = witnesses.subspan(1);
+      if (!deciding_words.empty() && deciding_words[0] == anchor + check->offset) {
+        deciding_words = deciding_words.subspan(1);
       }
       seen = anchor[check->offset];
       if (seen != check->value) break;
@@ -73,8 +73,8 @@ bool KnownStacks::make_room(size_t checks) {
   }
 
   if (!branches_.set(key(failed, seen), {failed, static_cast<uint32_t>(count_)})) return;
-  for (const uintptr_t* witness : witnesses) {
-    checks_[count_++] = {static_cast<int32_t>(witness - anchor), *witness};
+  for (const uintptr_t* word : deciding_words) {
+    checks_[count_++] = {static_cast<int32_t>(word - anchor), *word};
   }
   checks_[count_++] = {0, uintptr_t{stack} + 1};
 }

@@ -33,7 +33,8 @@ class KnownStacks {
     return std::nullopt;
   }
 
-  void add(const uintptr_t* anchor, std::span<const uintptr_t* const> witnesses, format::Id stack);
+  void add(const uintptr_t* anchor, std::span<const uintptr_t* const> deciding_words,
+           format::Id stack);
   void clear();
 
  private:

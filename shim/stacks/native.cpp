@@ -63,7 +63,7 @@ void forget_native_code() {
     stack = trace::intern(format::NativeFrameRecord{address, stack, module}, urgency);
     if (stack == 0) break;
   }
-  known_.add(anchor, std::span(unwound_.witnesses).first(unwound_.witness_count), stack);
+  known_.add(anchor, std::span(unwound_.deciding_words).first(unwound_.deciding_word_count), stack);
   return stack;
 }
 

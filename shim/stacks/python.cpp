@@ -16,7 +16,7 @@ using trace::Urgency;
 using Object = const char*;
 using Deallocator = void (*)(void*);
 
-constexpr size_t kMostCachedStacks = 30'000;
+constexpr size_t kMaxCachedStacks = 30'000;
 constexpr size_t kLongestText = size_t{64} << 10;
 
 // A forked child inherits the interpreter, with our deallocator in it.
@@ -218,7 +218,7 @@ void stop_python_stacks_of_other_threads() {
 
   const Guard guard(lock);
   const Id stack = record_frames(top, urgency);
-  if (known_stacks.size() >= kMostCachedStacks) known_stacks.clear();
+  if (known_stacks.size() >= kMaxCachedStacks) known_stacks.clear();
   known_stacks.set(hash, stack + 1);
   return stack;
 }

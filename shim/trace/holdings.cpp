@@ -22,7 +22,7 @@ void save_once(Holding::Saved& saved, uint64_t serial, const format::Held& live)
 
 void save_before_change(Holding& holding, const format::DeviceRecord& device) {
   save_once(holding.before_peak_passed, device.peak_serial, holding.live);
-  save_once(holding.before_shortage_passed, device.shortage.serial, holding.live);
+  save_once(holding.at_last_out_of_memory, device.out_of_memory.serial, holding.live);
 }
 
 // Returns false, and changes nothing, unless the two lie in one interval.

@@ -7,7 +7,7 @@ namespace gpushim::trace {
 
 inline constexpr uint64_t kDefaultFolderBudget = uint64_t{1} << 30;
 // Of one run's traces on one host. At the default size they fill the budget.
-inline constexpr size_t kMostSpentTraces = 64;
+inline constexpr size_t kMaxSpentTraces = 64;
 
 // `Folder` is a platform's view of the default folder. Its `all_runs(visit)` gives names and its
 // `all_traces(run, visit)` gives files, until `visit` returns false.
@@ -33,7 +33,7 @@ class Pruner {
     });
     // Once a run: a thousand ranks must not each search a networked home.
     if (traces == 0) drop_old_runs(incoming_bytes);
-    return from_this_host >= kMostSpentTraces && drop_spent_traces(own_run);
+    return from_this_host >= kMaxSpentTraces && drop_spent_traces(own_run);
   }
 
  private:
@@ -129,8 +129,8 @@ class Pruner {
     });
     std::array<size_t, kUses> counts{};
     each_trace([&](File& file) { ++counts[use_of(file)]; });
-    const bool drops_finished = counts[kFinished] >= kMostSpentTraces;
-    if (!drops_finished && counts[kIdle] < kMostSpentTraces) return false;
+    const bool drops_finished = counts[kFinished] >= kMaxSpentTraces;
+    if (!drops_finished && counts[kIdle] < kMaxSpentTraces) return false;
 
     bool has_dropped = false;
     each_trace([&](File& file) {

@@ -30,7 +30,7 @@ void note_lost(const EventRecord& event) {
     return;
   }
   format::StreamRecord& stream = *at<format::StreamRecord>(stream_slot(event.stream));
-  if (load_relaxed(stream.serial) == event.stream) raise_to(stream.newest_lost, event.left);
+  if (load_relaxed(stream.serial) == event.stream) fetch_max(stream.newest_lost, event.left);
 }
 
 // One thread wrote the chunk, so of a run on one stream the last is the newest.

@@ -45,7 +45,7 @@ constexpr std::array kShares = {
     share<DeviceRecord>(0, 34),
     share<MemoryOwnerRecord>(2, 48),
     share<MemorySiteRecord>(30),
-    share<CardRecord>(0, 32),
+    share<GpuRecord>(0, 32),
     share<LibraryRecord>(1, 64),
     share<HandleRecord>(1, 48),
     share<ImageRecord>(0, 16),

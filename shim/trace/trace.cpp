@@ -114,8 +114,8 @@ bool has_thinned_run() { return has_thinned; }
 std::string_view trace_folder() { return has_file ? folder.data() : ""; }
 
 void raise_count(Section section, uint32_t count) {
-  raise_to(table(section).count, count);
-  raise_to(table(section).header->count, count);
+  fetch_max(table(section).count, count);
+  fetch_max(table(section).header->count, count);
 }
 
 void count_dropped(Section section) { atomic_add(table(section).header->dropped, 1); }

@@ -31,7 +31,7 @@ inline Table& table(Section section) { return tables[static_cast<size_t>(section
 void choose_trace_folder();
 
 // Makes the trace. If no file can be had it says why and uses plain memory, so that the memory
-// policy still has its books. Returns false if even that fails.
+// policy still has its accounting. Returns false if even that fails.
 bool open_trace(uint32_t entry_points);
 // Makes the file recognisable, once it holds what every reader needs.
 void publish_trace();

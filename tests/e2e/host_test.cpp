@@ -80,7 +80,7 @@ TEST(HostThreads, MayLaunchWhileAnotherForks) {
 TEST(HostThreads, MayComeAndGoInThousands) {
   Job job;
   const Output output = job.run(client("host", "short_lived_threads", {"3000"}));
-  // A thread's books take over 16 KiB, so keeping them would cost 24 MiB.
+  // A thread's state takes over 16 KiB, so keeping them would cost 24 MiB.
   EXPECT_LT(output.number("growth_kib"), 12 << 10);
   EXPECT_EQ(job.process()["calls"]["cuLaunchKernel"], 3000);
   EXPECT_THAT(job.report()["warnings"], testing::IsEmpty());

@@ -1,4 +1,4 @@
-// The books, the limit, the headroom, growth, and the causes that are about memory.
+// The accounting, the limit, the headroom, growth, and the causes that are about memory.
 #include <unistd.h>
 
 #include <sstream>
@@ -44,24 +44,24 @@ long long sum_of(const Json& holders, const char* member) {
 }
 
 // With one thread the order of events is known, so the peaks must agree too.
-void expect_same_books(const Json& process, const Output& simulator, bool has_one_thread) {
+void expect_same_accounting(const Json& process, const Output& simulator, bool has_one_thread) {
   for (const int device : {0, 1}) {
-    const Json& books = process["memory"][device];
+    const Json& accounting = process["memory"][device];
     const long long live = simulator.number("live" + std::to_string(device));
-    EXPECT_EQ(books["live_bytes"], live);
-    EXPECT_EQ(sum_of(books["owners"], "live_bytes"), live);
-    EXPECT_EQ(sum_of(books["sites"], "live_bytes"), live);
-    EXPECT_EQ(books["series"].back()["live_bytes"], live);
-    EXPECT_EQ(books["peak_bytes"], sum_of(books["sites"], "bytes_at_peak"));
+    EXPECT_EQ(accounting["live_bytes"], live);
+    EXPECT_EQ(sum_of(accounting["owners"], "live_bytes"), live);
+    EXPECT_EQ(sum_of(accounting["sites"], "live_bytes"), live);
+    EXPECT_EQ(accounting["series"].back()["live_bytes"], live);
+    EXPECT_EQ(accounting["peak_bytes"], sum_of(accounting["sites"], "bytes_at_peak"));
     if (has_one_thread) {
-      EXPECT_EQ(books["peak_bytes"], simulator.number("peak" + std::to_string(device)));
+      EXPECT_EQ(accounting["peak_bytes"], simulator.number("peak" + std::to_string(device)));
     }
   }
   EXPECT_EQ(process["pinned_host"]["live_bytes"], simulator.number("pinned"));
   EXPECT_EQ(process["address_space"]["live_bytes"], simulator.number("reserved"));
 }
 
-TEST(MemoryBooks, AgreeWithTheSimulatorsAfterRandomCalls) {
+TEST(MemoryAccounting, AgreeWithTheSimulatorsAfterRandomCalls) {
   constexpr int kRounds = 4;
   // On the small cards many requests fail.
   for (const auto& [seed, threads, card_mib] :
@@ -74,40 +74,40 @@ TEST(MemoryBooks, AgreeWithTheSimulatorsAfterRandomCalls) {
     for (int round = 0; round <= kRounds; ++round) {
       const Output simulator = child.wait_for();
       EXPECT_EQ(simulator.number("live0") == 0, round == kRounds);
-      expect_same_books(job.process(), simulator, threads == std::string("1"));
+      expect_same_accounting(job.process(), simulator, threads == std::string("1"));
       child.resume();
     }
     child.finish();
   }
 }
 
-TEST(MemoryBooks, NameTheHoldersAtThePeakAndAtTheFailure) {
+TEST(MemoryAccounting, NameTheHoldersAtThePeakAndAtTheFailure) {
   Job job;
   const Output output =
       run_steps(job, "start pool=1000 plain=9000 free managed=8000 plain=8000", {}, 1);
-  const Json books = gpu(job);
-  EXPECT_THAT(each(books["owners"], "owner"), ElementsAre("memory", "XLA"));
-  EXPECT_EQ(books["owners"][0]["bytes_at_peak"], 9000 * kMib);
-  EXPECT_EQ(books["owners"][0]["bytes_at_failure"], 8000 * kMib);
-  EXPECT_THAT(each(books["sites"], "kind"), ElementsAre("device", "device", "managed"));
-  EXPECT_EQ(books["sites"][0]["bytes_at_failure"], 0);
-  EXPECT_EQ(frame_in(books["sites"][0]["stack"]["native"], "take_step")["line"],
+  const Json accounting = gpu(job);
+  EXPECT_THAT(each(accounting["owners"], "owner"), ElementsAre("memory", "XLA"));
+  EXPECT_EQ(accounting["owners"][0]["bytes_at_peak"], 9000 * kMib);
+  EXPECT_EQ(accounting["owners"][0]["bytes_at_failure"], 8000 * kMib);
+  EXPECT_THAT(each(accounting["sites"], "kind"), ElementsAre("device", "device", "managed"));
+  EXPECT_EQ(accounting["sites"][0]["bytes_at_failure"], 0);
+  EXPECT_EQ(frame_in(accounting["sites"][0]["stack"]["native"], "take_step")["line"],
             output.number("plain"));
   EXPECT_THAT(job.text(), HasSubstr("memory.cpp:" + std::to_string(output.number("managed"))));
 }
 
-TEST(MemoryBooks, AccountForTheWholeCard) {
+TEST(MemoryAccounting, AccountForTheWholeCard) {
   Job job;
   run_steps(job, "start plain=1000 cache ordered=200 free figures",
             {{"CUDASIM_CONTEXT_MIB", "300"}, {"CUDASIM_OTHERS_MIB", "2000"}});
-  const Json books = gpu(job);
-  EXPECT_EQ(books["at_first_context"]["unattributed_bytes"], 2300 * kMib);
-  EXPECT_EQ(books["latest"]["live_bytes"], 1000 * kMib);
-  EXPECT_EQ(books["latest"]["unattributed_bytes"], 2500 * kMib);
-  EXPECT_EQ(books["latest"]["free_bytes"], (16384 - 3500) * kMib);
+  const Json accounting = gpu(job);
+  EXPECT_EQ(accounting["at_first_context"]["unattributed_bytes"], 2300 * kMib);
+  EXPECT_EQ(accounting["latest"]["live_bytes"], 1000 * kMib);
+  EXPECT_EQ(accounting["latest"]["unattributed_bytes"], 2500 * kMib);
+  EXPECT_EQ(accounting["latest"]["free_bytes"], (16384 - 3500) * kMib);
 }
 
-TEST(MemoryBooks, LeaveOutAGraphsMemoryAndLeaveACaptureAlone) {
+TEST(MemoryAccounting, LeaveOutAGraphsMemoryAndLeaveACaptureAlone) {
   Job job;
   job.run(client("memory", "capture"), {.env = {{"GPUSHIM_HEADROOM", "1G"}}});
   EXPECT_EQ(gpu(job)["peak_bytes"], 64 * kMib);

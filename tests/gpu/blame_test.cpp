@@ -1,5 +1,5 @@
 // Kernels that really fault, in each blame mode.
-#include "tests/gpu/card.h"
+#include "tests/gpu/real_gpu.h"
 #include "tests/sim/kernels.h"
 
 namespace e2e {
@@ -20,14 +20,14 @@ class Blame : public testing::TestWithParam<const char*> {
   // `guilty` is all that the exact modes may leave: one kernel, or one graph's kernels.
   void expect_blamed(const char* scenario, const std::vector<std::string>& guilty, int code) {
     const Output output =
-        job.run(client("real_card", scenario, {guilty.back(), std::to_string(code)}), options());
+        job.run(client("real_gpu", scenario, {guilty.back(), std::to_string(code)}), options());
     SCOPED_TRACE(job.text());
     const Json report = job.report();
     const Json& process = report["processes"].at(0);
     EXPECT_EQ(report["verdict"]["cause"], "kernel-fault");
     EXPECT_EQ(process["failure"]["code"], code);
-    EXPECT_EQ(suspects_at(process, "native", "real_card.cpp", output.number("guilty")), 1);
-    EXPECT_EQ(suspects_at(process, "native", "real_card.cpp", output.number("finished")), 0);
+    EXPECT_EQ(suspects_at(process, "native", "real_gpu.cpp", output.number("guilty")), 1);
+    EXPECT_EQ(suspects_at(process, "native", "real_gpu.cpp", output.number("finished")), 0);
     const std::vector<std::string> suspects = each(process["suspects"], "kernel");
     if (std::string_view(GetParam()) == "window") {
       EXPECT_THAT(suspects, testing::IsSupersetOf({guilty.back().c_str(), kSpin}));
@@ -49,7 +49,7 @@ TEST_P(Blame, FaultInsideAGraph) {
 
 // A mode that the driver made fall back to `window` would leave a warning.
 TEST_P(Blame, LeavesAHealthyProgramAlone) {
-  EXPECT_EQ(job.run(client("real_card", "passes_a_value_along"), options()).err, "");
+  EXPECT_EQ(job.run(client("real_gpu", "passes_a_value_along"), options()).err, "");
   const Json report = job.report();
   EXPECT_EQ(report["verdict"]["cause"], "none");
   EXPECT_EQ(report["warnings"], Json::array());

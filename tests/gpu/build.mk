@@ -3,7 +3,7 @@ GPU_KIT := $(BUILD)/gpu
 FIND_GPU := $(BUILD)/tests/find-gpu
 GPU_TESTS := $(BUILD)/tests/gpu_tests
 GPU_CONFORMANCE := $(BUILD)/tests/conformance_tests
-GPU_TEST_OBJECTS := $(call objects,$(call tests_in,tests/gpu) tests/gpu/card.cpp)
+GPU_TEST_OBJECTS := $(call objects,$(call tests_in,tests/gpu) tests/gpu/real_gpu.cpp)
 $(call compile_with,tests/gpu/,$(TEST_FLAGS))
 $(call precompile_for,$(GPU_TEST_OBJECTS))
 
@@ -22,11 +22,11 @@ $(GPU_TESTS) $(GPU_CONFORMANCE):
 
 # The client keeps its debugging information, since reports must give its lines.
 .PHONY: gpu-kit test-gpu test-gpu-simulated
-gpu-kit: $(PRODUCT) $(FIND_GPU) $(GPU_TESTS) $(GPU_CONFORMANCE) $(CLIENT_DIR)/real_card
+gpu-kit: $(PRODUCT) $(FIND_GPU) $(GPU_TESTS) $(GPU_CONFORMANCE) $(CLIENT_DIR)/real_gpu
 	$(Q)rm -rf $(GPU_KIT) && mkdir -p $(GPU_KIT)/tests/clients $(GPU_KIT)/sim
 	$(Q)cp -r $(SHIM) $(READER) $(BUILD)/gpushim-libs $(BUILD)/reader-libs tests/gpu/scripts $(GPU_KIT)
 	$(Q)cp $(FIND_GPU) $(GPU_TESTS) $(GPU_CONFORMANCE) $(GPU_KIT)/tests
-	$(Q)cp $(CLIENT_DIR)/real_card $(GPU_KIT)/tests/clients
+	$(Q)cp $(CLIENT_DIR)/real_gpu $(GPU_KIT)/tests/clients
 	$(Q)cp -P $(BUILD)/sim/libcuda.so* $(GPU_KIT)/sim
 	$(Q)strip --strip-debug $(GPU_KIT)/gpushim $(GPU_KIT)/tests/*_tests $(GPU_KIT)/sim/libcuda.so.1
 	$(Q)cp tests/gpu/run $(GPU_KIT)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "tests/gpu/card.h"
+#include "tests/gpu/real_gpu.h"
 
 namespace e2e {
 namespace {
@@ -53,7 +53,7 @@ void print_costs(const char* title, const Command& command, int rounds, int leas
 TEST(Cost, LaunchLoop) {
   constexpr int kLaunches = 20'000;
   print_costs("An empty kernel, launched in a loop: the median of 5 processes",
-              client("real_card", "launch_loop", {std::to_string(kLaunches)}), 5, 2 * kLaunches);
+              client("real_gpu", "launch_loop", {std::to_string(kLaunches)}), 5, 2 * kLaunches);
 }
 
 TEST(Cost, TrainingStep) {

@@ -1,5 +1,5 @@
 // Real PyTorch and JAX, where they are installed.
-#include "tests/gpu/card.h"
+#include "tests/gpu/real_gpu.h"
 
 namespace e2e {
 namespace {

@@ -1,5 +1,5 @@
-// Scripts the simulated driver and reads its books. A test that may meet a real driver looks these
-// up with dlsym. Only cudasim_run makes queued work advance.
+// Scripts the simulated driver and reads its accounting. A test that may meet a real driver looks
+// these up with dlsym. Only cudasim_run makes queued work advance.
 #pragma once
 
 #include <stdint.h>

@@ -89,7 +89,7 @@ TEST(Killed, BlamesHostMemoryOnlyIfTheCounterRose) {
 TEST(Watchdog, TakesItsDelayFromWindows) {
   const auto cause_with = [](int64_t delay) {
     TraceBuilder trace;
-    trace.append<format::CardRecord>().has_watchdog = 1;
+    trace.append<format::GpuRecord>().has_watchdog = 1;
     trace.note(NoteKind::kWindows, "", "10.0");
     trace.note(NoteKind::kWatchdogSetting, "TdrDelay", "").number = delay;
     trace.launch("slow");

@@ -13,7 +13,7 @@ namespace {
 using format::NoteKind;
 
 // Only a damaged trace has more, and several of these lists are compared with each other.
-constexpr size_t kMostOfAKind = 1024;
+constexpr size_t kMaxOfAKind = 1024;
 
 std::string text_of(const Trace& trace, format::Text text) {
   return std::string(trace.text(text).substr(0, 8192));
@@ -107,7 +107,7 @@ void judge_load(const Trace& trace, const Evidence& evidence, Load& load) {
 
 void add_load(const Trace& trace, TraceSymbols& symbols, const format::NoteRecord& note,
               std::vector<Load>& loads) {
-  if (loads.size() >= kMostOfAKind) return;
+  if (loads.size() >= kMaxOfAKind) return;
   const std::string name = text_of(trace, note.name);
   std::erase_if(loads,
                 [&](const Load& each) { return each.name == name && each.loader_text.empty(); });
@@ -128,7 +128,7 @@ void read_notes(const Trace& trace, TraceSymbols& symbols, Evidence& evidence) {
         evidence.kernel_module = value();
         break;
       case NoteKind::kDeviceNode:
-        if (evidence.nodes.size() >= kMostOfAKind) break;
+        if (evidence.nodes.size() >= kMaxOfAKind) break;
         evidence.nodes.push_back({name(), static_cast<int32_t>(note.number), value()});
         break;
       case NoteKind::kSuspended:
@@ -148,7 +148,7 @@ void read_notes(const Trace& trace, TraceSymbols& symbols, Evidence& evidence) {
                           text_of(trace, note.detail)};
         break;
       case NoteKind::kException:
-        if (evidence.exceptions.size() >= kMostOfAKind) break;
+        if (evidence.exceptions.size() >= kMaxOfAKind) break;
         evidence.exceptions.push_back({name(), value(), symbols.stack(note.stacks), note.time});
         break;
       default:
@@ -162,7 +162,7 @@ void read_libraries(const Trace& trace, Evidence& evidence) {
     Library library;
     library.path = text_of(trace, record.path);
     library.family = common::library_family(library.path);
-    if (library.family == nullptr || evidence.libraries.size() >= kMostOfAKind) continue;
+    if (library.family == nullptr || evidence.libraries.size() >= kMaxOfAKind) continue;
     library.real_path =
         record.real_path.size != 0 ? text_of(trace, record.real_path) : library.path;
     library.version = record.version.size != 0 ? text_of(trace, record.version)
@@ -273,14 +273,14 @@ bool Evidence::has_uncaught_exception() const {
 
 Evidence find_evidence(const Trace& trace, TraceSymbols& symbols) {
   Evidence evidence;
-  for (const format::CardRecord& card : trace.cards) {
-    if (evidence.gpus.size() >= kMostOfAKind) break;
+  for (const format::GpuRecord& card : trace.cards) {
+    if (evidence.gpus.size() >= kMaxOfAKind) break;
     evidence.gpus.push_back(
         {card, text_of(trace, card.name), uuid_text(card.uuid), text_of(trace, card.pci_address)});
   }
   for (format::Id id = 1; id <= trace.handles.size(); ++id) {
     const format::HandleRecord& handle = *trace.handles.find(id);
-    if (handle.count == 0 || evidence.handles.size() >= kMostOfAKind) continue;
+    if (handle.count == 0 || evidence.handles.size() >= kMaxOfAKind) continue;
     evidence.handles.push_back(
         {id, trace.call_name(handle.call), handle.status, text_of(trace, handle.library),
          handle.device >= 0 ? std::optional(handle.device) : std::nullopt, handle.thread,

@@ -12,7 +12,7 @@ namespace gpushim {
 
 struct Gpu {
   // Its texts are the trace's.
-  format::CardRecord record{};
+  format::GpuRecord record{};
   std::string name;
   // As nvidia-smi prints them. Empty if unknown.
   std::string uuid;

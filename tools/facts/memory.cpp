@@ -92,7 +92,7 @@ class Builder {
   }
 
   std::optional<MemoryAtFailure> at_failure(const DeviceRecord& record) const {
-    const format::Shortage& shortage = record.shortage;
+    const format::OutOfMemory& shortage = record.out_of_memory;
     // An earlier shortage is one that the program got over.
     if (shortage.serial == 0 || !process_.failure ||
         elapsed(shortage.time, process_.failure->record.time) > kSameFailure) {
@@ -149,7 +149,7 @@ class Builder {
     return {name_of(owner),
             holding.live,
             holding.at_peak(record),
-            devices_.at(device).failure ? holding.at_shortage(record) : format::Held{},
+            devices_.at(device).failure ? holding.at_out_of_memory(record) : format::Held{},
             holding.peak_bytes,
             holding.allocations};
   }

@@ -238,7 +238,7 @@ Window find_window(const Trace& trace, TraceSymbols& symbols) {
   Expansion folded(trace, symbols, unfinished, true);
   const bool is_cut_short = folded.is_cut_short();
   window.suspects = std::move(folded).suspects();
-  if (window.operations() <= kMostUnfoldedSuspects) {
+  if (window.operations() <= kMaxUnfoldedSuspects) {
     Expansion unfolded(trace, symbols, unfinished, false);
     if (!unfolded.is_cut_short()) window.suspects = std::move(unfolded).suspects();
   }

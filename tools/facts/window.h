@@ -57,7 +57,7 @@ struct Window {
 };
 
 // Above this many, identical operations are folded into one Suspect.
-inline constexpr uint64_t kMostUnfoldedSuspects = 256;
+inline constexpr uint64_t kMaxUnfoldedSuspects = 256;
 
 // On the context that broke; with no fault, on all that still exist.
 Window find_window(const Trace& trace, TraceSymbols& symbols);

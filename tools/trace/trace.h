@@ -60,7 +60,7 @@ struct Trace {
   Table<format::MemoryOwnerRecord> memory_owners;
   Table<format::MemorySiteRecord> memory_sites;
   Table<format::MemorySeriesRecord> memory_series;
-  Table<format::CardRecord> cards;
+  Table<format::GpuRecord> cards;
   Table<format::LibraryRecord> libraries;
   Table<format::HandleRecord> handles;
   Table<format::ImageRecord> images;

@@ -1,4 +1,4 @@
-// The host's memory, and the other processes on a card.
+// The host's memory, and the other processes on a GPU.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -47,20 +47,20 @@ int error_opening(const char* path) {
   return 0;
 }
 
-// Opening a card's own node starts the card, which can take seconds.
+// Opening a GPU's own node starts the GPU, which can take seconds.
 int error_reaching(const char* path) { return access(path, R_OK | W_OK) == 0 ? 0 : errno; }
 
 void note_nodes() {
-  constexpr int kMostCards = 16;
+  constexpr int kMaxGpus = 16;
   for (const char* path : {"/dev/nvidiactl", "/dev/nvidia-uvm"}) {
     note_node(path, error_opening(path));
   }
   const auto note_if_present = [](const char* path) {
     if (const int error = error_reaching(path); error != ENOENT) note_node(path, error);
   };
-  for (int card = 0; card < kMostCards; ++card) {
+  for (int gpu = 0; gpu < kMaxGpus; ++gpu) {
     std::array<char, 32> path{};
-    std::snprintf(path.data(), path.size(), "/dev/nvidia%d", card);
+    std::snprintf(path.data(), path.size(), "/dev/nvidia%d", gpu);
     note_if_present(path.data());
   }
   // WSL's, and Jetson's.

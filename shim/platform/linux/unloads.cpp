@@ -23,7 +23,7 @@ void notice_unloads() {
   forget_unloaded_code();
   probes::forget_unloaded_handle_calls();
   // Last, so that no thread goes on to load a library while the old one is still remembered.
-  raise_to(noticed, unloads);
+  fetch_max(noticed, unloads);
 }
 
 GPUSHIM_EXPORT int dlclose(void* handle) noexcept {

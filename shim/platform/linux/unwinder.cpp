@@ -108,7 +108,7 @@ class Walk {
       // What a signal interrupted is at its own address, not after a call.
       address = value_of(UNW_REG_IP) + (is_interrupted_ ? 1 : 0);
     }
-    if (!is_repeatable_) stack_.witness_count = 0;
+    if (!is_repeatable_) stack_.deciding_word_count = 0;
   }
 
  private:
@@ -150,9 +150,9 @@ class Walk {
     return is_code && library.init_local(&cursor_, &context_) == 0 ? caller : 0;
   }
 
-  void add_witness(const uintptr_t* word) {
-    is_repeatable_ &= word != nullptr && stack_.witness_count < stack_.witnesses.size();
-    if (is_repeatable_) stack_.witnesses[stack_.witness_count++] = word;
+  void add_deciding_word(const uintptr_t* word) {
+    is_repeatable_ &= word != nullptr && stack_.deciding_word_count < stack_.deciding_words.size();
+    if (is_repeatable_) stack_.deciding_words[stack_.deciding_word_count++] = word;
   }
 
   [[gnu::no_sanitize("address", "thread")]] bool step() {
@@ -178,14 +178,14 @@ class Walk {
     for (size_t index = 0; index < registers.size(); ++index) {
       const auto [value, saved_at] = registers[index];
       const uintptr_t* saved_top = saved_frame_top(kFrameRegisters[index], value, frame);
-      if (saved_top != nullptr || may_locate_frame(value, frame)) add_witness(saved_at);
-      if (saved_top != nullptr) add_witness(saved_top);
+      if (saved_top != nullptr || may_locate_frame(value, frame)) add_deciding_word(saved_at);
+      if (saved_top != nullptr) add_deciding_word(saved_top);
     }
     const uintptr_t* slot =
         return_slot(frame, [this](unw_regnum_t which) { return save_location(which); });
     const bool is_there = slot != nullptr && is_readable(reinterpret_cast<uintptr_t>(slot)) &&
                           holds_return_address(*slot, value_of(UNW_REG_IP));
-    add_witness(is_there ? slot : nullptr);
+    add_deciding_word(is_there ? slot : nullptr);
     return true;
   }
 
@@ -244,7 +244,7 @@ void forget_unwind_tables() {
 }
 
 void unwind(const uintptr_t* anchor, UnwoundStack& stack) {
-  stack.depth = stack.witness_count = 0;
+  stack.depth = stack.deciding_word_count = 0;
   stack.is_cut_short = false;
   if (!load_acquire(is_loaded)) return;
   const KeepErrno keep;

@@ -33,20 +33,20 @@ constinit std::array<std::array<HandleHook, kHandleBanks>, static_cast<size_t>(H
     handle_hooks{};
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the lists come with their parentheses.
-#define GPUSHIM_HANDLE_HOOK(name, parameters, arguments)                                \
-  template <size_t Bank>                                                                \
-  int hooked_##name parameters {                                                        \
-    const HandleHook& hook = handle_hooks[static_cast<size_t>(HandleCall::name)][Bank]; \
-    using Function = decltype(hooked_##name<Bank>);                                     \
-    return probes::create_handle(HandleCall::name, hook.function, [&] {                 \
-      return reinterpret_cast<Function*>(hook.trampoline) arguments;                    \
-    });                                                                                 \
+#define GPUSHIM_HANDLE_HOOK(name, parameters, arguments)                               \
+  template <size_t Set>                                                                \
+  int hooked_##name parameters {                                                       \
+    const HandleHook& hook = handle_hooks[static_cast<size_t>(HandleCall::name)][Set]; \
+    using Function = decltype(hooked_##name<Set>);                                     \
+    return probes::create_handle(HandleCall::name, hook.function, [&] {                \
+      return reinterpret_cast<Function*>(hook.trampoline) arguments;                   \
+    });                                                                                \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 GPUSHIM_HANDLE_CALLS(GPUSHIM_HANDLE_HOOK)
 
-template <size_t... Banks>
-void hook_handle_calls(Image library, std::index_sequence<Banks...> /*banks*/) {
+template <size_t... Sets>
+void hook_handle_calls(Image library, std::index_sequence<Sets...> /*sets*/) {
   const auto hook = [&](HandleCall call, const std::array<void*, kHandleBanks>& replacements) {
     void* const function = library.find_export(probes::name_of(call));
     auto& hooks = handle_hooks[static_cast<size_t>(call)];
@@ -56,14 +56,14 @@ void hook_handle_calls(Image library, std::index_sequence<Banks...> /*banks*/) {
     attach(std::array{Detour{&unused->trampoline, replacements[unused - hooks.begin()]}});
   };
 #define GPUSHIM_HOOK(name, parameters, arguments) \
-  hook(HandleCall::name, {reinterpret_cast<void*>(&hooked_##name<Banks>)...});
+  hook(HandleCall::name, {reinterpret_cast<void*>(&hooked_##name<Sets>)...});
   GPUSHIM_HANDLE_CALLS(GPUSHIM_HOOK)
 }
 
 void note_trampoline(const void* address) {
   const uintptr_t block = reinterpret_cast<uintptr_t>(address) / kBlockSize;
   for (uintptr_t& known : trampoline_blocks) {
-    if (replace_if(known, 0, block) || known == block) return;
+    if (compare_exchange(known, 0, block) || known == block) return;
   }
 }
 
@@ -75,9 +75,9 @@ void hook_driver(Image library) {
     // A function with two names would have its calls put down to the wrong one.
     if (entry_point == EntryPoint::kNone || library.name_of_export(address) == nullptr)
       return false;
-    void*& target = bank_targets[0][static_cast<size_t>(entry_point)];
-    if (replace_if(target, nullptr, address))
-      detours[count++] = {&target, bank_entry(0, entry_point)};
+    void*& target = trampoline_targets[0][static_cast<size_t>(entry_point)];
+    if (compare_exchange(target, nullptr, address))
+      detours[count++] = {&target, trampoline(0, entry_point)};
     return false;
   });
   const std::span attached(detours.data(), count);
@@ -94,13 +94,13 @@ void hook_library(Image library, std::string_view path) {
   if (family == nullptr) return;
   if (!common::is_driver(family)) {
     if (was_injected()) hook_handle_calls(library, std::make_index_sequence<kHandleBanks>());
-  } else if (replace_if(driver_base, nullptr, library.base()) && was_injected()) {
+  } else if (compare_exchange(driver_base, nullptr, library.base()) && was_injected()) {
     hook_driver(library);
   }
 }
 
 void forget_hooks(Image library) {
-  if (replace_if(driver_base, library.base(), nullptr)) {
+  if (compare_exchange(driver_base, library.base(), nullptr)) {
     for (uintptr_t& block : trampoline_blocks) store_relaxed(block, 0);
   }
   for (auto& hooks : handle_hooks) {
@@ -121,7 +121,7 @@ void* driver_function(const char* name) {
   void* const base = load_acquire(driver_base);
   if (base == nullptr) return nullptr;
   void* const original =
-      load_relaxed(bank_targets[0][static_cast<size_t>(driver::find_entry_point(name))]);
+      load_relaxed(trampoline_targets[0][static_cast<size_t>(driver::find_entry_point(name))]);
   return was_injected() && original != nullptr ? original : Image(base).find_export(name);
 }
 

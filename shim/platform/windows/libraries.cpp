@@ -23,13 +23,13 @@ std::span<Entry* const> known() { return {entries.data(), load_acquire(entry_cou
 // Some of NVIDIA's files are all numbered 6.14.11.x, and have their release only in their
 // description, as in "NVIDIA CUDA Runtime, Version 12.1.105".
 void read_version(Image library, std::span<char> version) {
-  constexpr size_t kMostSearched = 64 << 10;
+  constexpr size_t kMaxSearched = 64 << 10;
   constexpr DWORD kPlaceholder = 6 << 16 | 14;
   constexpr std::wstring_view kMark = L"VS_VERSION_INFO";
   constexpr std::wstring_view kLabel = L", Version ";
   const std::span<char> resources = library.directory(IMAGE_DIRECTORY_ENTRY_RESOURCE);
   std::wstring_view rest(reinterpret_cast<const wchar_t*>(resources.data()),
-                         std::min(resources.size(), kMostSearched) / sizeof(wchar_t));
+                         std::min(resources.size(), kMaxSearched) / sizeof(wchar_t));
   // The fixed part follows the mark, its terminator and one unit of padding.
   const size_t mark = rest.find(kMark);
   VS_FIXEDFILEINFO fixed{};
@@ -67,7 +67,7 @@ void add_library(Image library, std::string_view path) {
 }
 
 void remove_library(Image library) {
-  for (Entry* entry : known()) replace_if(entry->base, library.base(), nullptr);
+  for (Entry* entry : known()) compare_exchange(entry->base, library.base(), nullptr);
 }
 
 uint64_t library_load_count() { return load_acquire(entry_count); }

@@ -59,7 +59,7 @@ class Diagnosis {
   }
 
   bool blame(const MappedLibrary& library, std::string_view name) {
-    if (!library.is_readable() || library.is_running() || ++visited_ > kMostVisited) return false;
+    if (!library.is_readable() || library.is_running() || ++visited_ > kMaxVisited) return false;
     const Image importer = library.image();
     return importer.any_import([&](const char* needed, const IMAGE_IMPORT_DESCRIPTOR& imports) {
       if (is_interface_name(needed) || is_being_walked(needed)) return false;
@@ -88,7 +88,7 @@ class Diagnosis {
   }
 
  private:
-  static constexpr size_t kMostVisited = 500;
+  static constexpr size_t kMaxVisited = 500;
 
   // These name parts of Windows, and no file.
   static bool is_interface_name(const char* name) {

@@ -36,7 +36,7 @@ struct Variable {
   // Either would be a mistake in the shim's source, which the first test run meets.
   if (end > block.size() || initial.find_first_not_of('\0') != initial.npos) __builtin_trap();
   const size_t start = reinterpret_cast<size_t>(&block) - reinterpret_cast<size_t>(&_tls_start);
-  gpushim::replace_if(variable.offset, 0, start + end - size);
+  gpushim::compare_exchange(variable.offset, 0, start + end - size);
   return gpushim::load_relaxed(variable.offset);
 }
 

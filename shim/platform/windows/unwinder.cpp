@@ -34,7 +34,7 @@ class Walk {
            step(is_interrupted)) {
       is_interrupted = false;
     }
-    if (!is_repeatable_) stack_.witness_count = 0;
+    if (!is_repeatable_) stack_.deciding_word_count = 0;
   }
 
  private:
@@ -51,10 +51,10 @@ class Walk {
     return !stack_.is_cut_short;
   }
 
-  void add_witness(const void* word) {
-    is_repeatable_ &= word != nullptr && stack_.witness_count < stack_.witnesses.size();
+  void add_deciding_word(const void* word) {
+    is_repeatable_ &= word != nullptr && stack_.deciding_word_count < stack_.deciding_words.size();
     if (is_repeatable_)
-      stack_.witnesses[stack_.witness_count++] = static_cast<const uintptr_t*>(word);
+      stack_.deciding_words[stack_.deciding_word_count++] = static_cast<const uintptr_t*>(word);
   }
 
   bool step(bool is_interrupted) {
@@ -77,7 +77,7 @@ class Walk {
         info % 2 == 0 ? reinterpret_cast<const UnwindInfo*>(base + info)->frame_register : 0;
     if (frame_register != 0) {
       if (!is_on_stack((&context_.Rax)[frame_register])) return false;
-      if (bottom > anchor_) add_witness(saved_.IntegerContext[frame_register]);
+      if (bottom > anchor_) add_deciding_word(saved_.IntegerContext[frame_register]);
     }
     void* handler_data = nullptr;
     DWORD64 frame = 0;
@@ -86,7 +86,7 @@ class Walk {
     if (context_.Rsp <= bottom || !is_on_stack(context_.Rsp)) return false;
     if (context_.Rsp > anchor_) {
       const uintptr_t* slot = reinterpret_cast<const uintptr_t*>(context_.Rsp) - 1;
-      add_witness(*slot == context_.Rip ? slot : nullptr);
+      add_deciding_word(*slot == context_.Rip ? slot : nullptr);
     }
     return true;
   }
@@ -106,7 +106,7 @@ const char* load_unwinder() { return nullptr; }
 
 void unwind(const uintptr_t* anchor, UnwoundStack& stack) {
   const KeepLastError keep;
-  stack.depth = stack.witness_count = 0;
+  stack.depth = stack.deciding_word_count = 0;
   stack.is_cut_short = false;
   CONTEXT context;
   RtlCaptureContext(&context);

@@ -169,7 +169,7 @@ class Worker {
     later(device_, [=] { MUST(cuMemHostUnregister(bytes->data())); });
   }
 
-  // Calls that fail must leave the books alone.
+  // Calls that fail must leave the accounting alone.
   void mistake() {
     CUdeviceptr address = 0;
     REQUIRE(!fits(cuMemAlloc(&address, SIZE_MAX - pick(1000))));
@@ -203,7 +203,7 @@ void replace_context(int device) {
                    : cuCtxCreate(&contexts[1], nullptr, 0, 1));
 }
 
-void show_books() {
+void show_accounting() {
   const auto show = [](const char* label, uint64_t bytes) {
     tell(label, static_cast<long long>(bytes));
   };
@@ -218,7 +218,7 @@ void show_books() {
 
 }  // namespace
 
-// SEED THREADS ROUNDS. It shows the simulator's books after each round, and once all is freed.
+// SEED THREADS ROUNDS. It shows the simulator's accounting after each round, and once all is freed.
 SCENARIO(rounds) {
   std::mt19937 random(number_argument(0));
   MUST(cuInit(0));
@@ -235,9 +235,9 @@ SCENARIO(rounds) {
     }
     threads.clear();
     if (round % 3 != 0) replace_context(static_cast<int>(round % 3) - 1);
-    show_books();
+    show_accounting();
   }
   MUST(cuCtxSetCurrent(contexts[0]));
   for (const Undo& undo : undos) undo.run();
-  show_books();
+  show_accounting();
 }

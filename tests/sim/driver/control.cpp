@@ -7,7 +7,7 @@ using namespace cudasim;
 
 namespace {
 
-uint64_t read_books(int ordinal, size_t Device::*account) {
+uint64_t read_account(int ordinal, size_t Device::*account) {
   const std::lock_guard lock(driver_lock);
   return ordinal >= 0 && ordinal < script().devices ? device(ordinal).*account : 0;
 }
@@ -19,9 +19,9 @@ void cudasim_fault_next(int code) {
   script().next_fault = static_cast<CUresult>(code);
 }
 
-uint64_t cudasim_device_bytes(int device) { return read_books(device, &Device::allocated); }
+uint64_t cudasim_device_bytes(int device) { return read_account(device, &Device::allocated); }
 
-uint64_t cudasim_device_peak_bytes(int device) { return read_books(device, &Device::peak); }
+uint64_t cudasim_device_peak_bytes(int device) { return read_account(device, &Device::peak); }
 
 uint64_t cudasim_pinned_bytes() {
   const std::lock_guard lock(driver_lock);

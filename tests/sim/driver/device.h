@@ -19,7 +19,7 @@ struct Device {
 Device& device(CUdevice ordinal);
 int device_attribute(CUdevice_attribute attribute, CUdevice ordinal = 0);
 
-// Bytes on the books, for as long as it lives.
+// Bytes accounted for, for as long as it lives.
 class Charge {
  public:
   Charge() = default;

@@ -1,5 +1,5 @@
-// The books change when the call is made, not when the stream reaches it. A pool keeps freed bytes
-// up to its release threshold. No context owns this memory, so it survives them.
+// The accounting changes when the call is made, not when the stream reaches it. A pool keeps freed
+// bytes up to its release threshold. No context owns this memory, so it survives them.
 #include "tests/sim/driver/pool.h"
 
 #include <algorithm>

@@ -79,13 +79,13 @@ std::vector<Rule> read_rules(const char* variable, const std::string& subject, C
 }
 
 Script read_script() {
-  constexpr uint64_t kMostMib = 1 << 24;
+  constexpr uint64_t kMaxMib = 1 << 24;
   Script result{
       .devices = static_cast<int>(read_number("CUDASIM_DEVICES", 1, 64)),
-      .device_bytes = read_number("CUDASIM_MEMORY_MIB", 16384, kMostMib) << 20,
-      .others_bytes = read_number("CUDASIM_OTHERS_MIB", 0, kMostMib) << 20,
+      .device_bytes = read_number("CUDASIM_MEMORY_MIB", 16384, kMaxMib) << 20,
+      .others_bytes = read_number("CUDASIM_OTHERS_MIB", 0, kMaxMib) << 20,
       .integrated = read_number("CUDASIM_INTEGRATED", 0, 1) != 0,
-      .context_bytes = read_number("CUDASIM_CONTEXT_MIB", 0, kMostMib) << 20,
+      .context_bytes = read_number("CUDASIM_CONTEXT_MIB", 0, kMaxMib) << 20,
       .driver_version =
           static_cast<int>(read_number("CUDASIM_DRIVER_VERSION", kBuiltVersion, 99999)),
       .capability = static_cast<int>(read_number("CUDASIM_CAPABILITY", 80, 999)),

@@ -8,7 +8,7 @@
 
 namespace cudasim {
 
-// Its handle and each mapping share ownership, so it stays on the books until all are gone.
+// Its handle and each mapping share ownership, so it stays accounted for until all are gone.
 struct PhysicalMemory {
   CUmemAllocationProp properties;
   Charge charge;

@@ -37,8 +37,8 @@ TEST(Budget, NamesTheSettingThatRefuses) {
 }
 
 TEST(Budget, SizesDoNotWrapRound) {
-  EXPECT_EQ(memory::times_or_most(uint64_t{1} << 32, uint64_t{1} << 32), UINT64_MAX);
-  EXPECT_EQ(memory::plus_or_most(UINT64_MAX, 2), UINT64_MAX);
+  EXPECT_EQ(memory::saturating_mul(uint64_t{1} << 32, uint64_t{1} << 32), UINT64_MAX);
+  EXPECT_EQ(memory::saturating_add(UINT64_MAX, 2), UINT64_MAX);
 }
 
 TEST(Owners, AreKnownByTheirFiles) {
@@ -110,7 +110,7 @@ TEST(Holdings, RememberThePeakAndTheShortageWithoutCopying) {
   format::DeviceRecord device{};
   std::array<format::Holding, 5> holders{};
   auto at_peak = holders;
-  auto at_shortage = holders;
+  auto at_out_of_memory = holders;
   for (format::Time time = 1; time < 5000; ++time) {
     format::Holding& holder = holders.at(random() % holders.size());
     const bool is_free = holder.live.blocks != 0 && random() % 2 == 0;
@@ -118,12 +118,13 @@ TEST(Holdings, RememberThePeakAndTheShortageWithoutCopying) {
     trace::set_live_bytes(device, is_free ? device.live_bytes - 10 : device.live_bytes + 10, time);
     if (device.peak_time == time) at_peak = holders;
     if (random() % 50 == 0) {
-      ++device.shortage.serial;
-      at_shortage = holders;
+      ++device.out_of_memory.serial;
+      at_out_of_memory = holders;
     }
     for (size_t index = 0; index < holders.size(); ++index) {
       ASSERT_EQ(holders.at(index).at_peak(device).bytes, at_peak.at(index).live.bytes);
-      ASSERT_EQ(holders.at(index).at_shortage(device).bytes, at_shortage.at(index).live.bytes);
+      ASSERT_EQ(holders.at(index).at_out_of_memory(device).bytes,
+                at_out_of_memory.at(index).live.bytes);
     }
   }
 }

@@ -19,7 +19,7 @@ namespace gpushim {
 namespace {
 
 // Reading every event of a thousand ranks would take minutes, and only one rank's are shown.
-constexpr size_t kMostWholeTraces = 32;
+constexpr size_t kMaxWholeTraces = 32;
 
 Diagnosis examine(const std::string& path, bool is_whole, Symbols& symbols,
                   const Invocation& invocation) {
@@ -128,7 +128,7 @@ Report build_report(const std::vector<std::string>& traces, const Invocation& in
   for (const std::string& path : traces) {
     if (before_trace) before_trace(&path - traces.data());
     try {
-      const bool is_whole = traces.size() <= kMostWholeTraces;
+      const bool is_whole = traces.size() <= kMaxWholeTraces;
       report.processes.push_back(examine(path, is_whole, *report.symbols, invocation));
     } catch (const std::runtime_error& error) {
       report.unreadable.push_back(fmt::format("cannot read {}: {}", path, error.what()));
@@ -144,7 +144,7 @@ Report build_report(const std::vector<std::string>& traces, const Invocation& in
                      return std::tie(a.process.rank, a.process.began_unix_ns) <
                             std::tie(b.process.rank, b.process.began_unix_ns);
                    });
-  if (traces.size() > kMostWholeTraces) examine_subject_again(report, invocation);
+  if (traces.size() > kMaxWholeTraces) examine_subject_again(report, invocation);
   judge(report, invocation);
   advise_parent(report);
   advise_launcher(report, invocation);

@@ -14,7 +14,7 @@
 namespace gpushim {
 namespace {
 
-constexpr size_t kMostFilters = 3;
+constexpr size_t kMaxFilters = 3;
 
 bool uses_pytorch(const Trace& trace) {
   return std::any_of(trace.modules.begin(), trace.modules.end(), [&](const auto& module) {
@@ -117,7 +117,7 @@ std::vector<Advice> suspect_advice(const Case& facts) {
   if (settings.blame == format::Blame::kWindow && (sites.size() != 1 || window.is_incomplete)) {
     return {{"Name the kernel:", facts.rerun("gpushim run --blame markers --")}};
   }
-  if (!are_all_named || kernels.size() > kMostFilters) kernels.clear();
+  if (!are_all_named || kernels.size() > kMaxFilters) kernels.clear();
   std::vector<Advice> advice;
   if (!has_stacks && settings.stacks == format::StackCapture::kFailures) {
     advice.push_back(

@@ -12,7 +12,7 @@ namespace {
 // The same on every card since compute capability 3.0.
 constexpr std::array<uint32_t, 3> kLargestGrid = {INT32_MAX, 65535, 65535};
 constexpr std::array<uint32_t, 3> kLargestBlock = {1024, 1024, 64};
-constexpr uint64_t kMostThreads = 1024;
+constexpr uint64_t kMaxThreads = 1024;
 constexpr uint32_t kSharedWithoutOptIn = 48 * 1024;
 
 struct Mistake {
@@ -44,9 +44,9 @@ Mistake find_mistake(const format::Shape& shape, int32_t code, const Gpu* gpu) {
   if (auto mistake = dimension_mistake("grid", shape.grid, kLargestGrid)) return *mistake;
   if (auto mistake = dimension_mistake("block", shape.block, kLargestBlock)) return *mistake;
   const uint64_t threads = uint64_t{shape.block[0]} * shape.block[1] * shape.block[2];
-  if (threads > kMostThreads) {
+  if (threads > kMaxThreads) {
     return Mistake{
-        fmt::format("a block has {} threads, above the limit of {}", threads, kMostThreads),
+        fmt::format("a block has {} threads, above the limit of {}", threads, kMaxThreads),
         "Use smaller blocks, and more of them.", Confidence::kCertain};
   }
   const uint32_t most_shared = gpu != nullptr ? std::max(gpu->record.shared_bytes_by_opt_in, 0) : 0;

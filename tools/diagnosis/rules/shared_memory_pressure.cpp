@@ -10,7 +10,7 @@
 namespace gpushim::rules {
 namespace {
 
-constexpr uint64_t kMostThatIsLow = uint64_t{1} << 30;
+constexpr uint64_t kMaxThatIsLow = uint64_t{1} << 30;
 
 }  // namespace
 
@@ -24,7 +24,7 @@ std::optional<Verdict> shared_memory_pressure(const Case& facts) {
 
   const MemoryAtFailure& then = *device->failure;
   const uint64_t requested = shortfall ? shortfall->requested : 0;
-  const uint64_t low = std::min(then.host_total_bytes / 10, kMostThatIsLow);
+  const uint64_t low = std::min(then.host_total_bytes / 10, kMaxThatIsLow);
   // No freeing would make room for a request that is larger than the host.
   if (elapsed(requested, then.host_available_bytes) >= low || requested > then.host_total_bytes) {
     return std::nullopt;

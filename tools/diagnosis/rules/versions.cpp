@@ -33,7 +33,7 @@ constexpr std::nullopt_t kNone = std::nullopt;
 using V = Version;
 
 // Jetson boards (3.2, 5.3, 6.2, 7.2, 8.7, 10.1, 11.0) get builds of their own, with JetPack.
-constexpr Card kCards[] = {
+constexpr Card kGpus[] = {
     {{3, 0}, "Kepler", {4, 2}, {4, 2}, V{11, 0}, kNone},
     {{3, 2}, "Kepler", {6, 0}, {6, 0}, V{11, 0}, kNone},
     {{3, 5}, "Kepler", {5, 0}, {4, 2}, V{12, 0}, kNone},
@@ -79,9 +79,7 @@ std::optional<Version> parse_version(std::string_view text) {
   return version;
 }
 
-const Card* find_card(Version capability) {
-  return find_row(kCards, &Card::capability, capability);
-}
+const Card* find_card(Version capability) { return find_row(kGpus, &Card::capability, capability); }
 
 std::optional<uint32_t> driver_branch_of(Version cuda) {
   const Release* release = find_row(kReleases, &Release::cuda, cuda);

@@ -61,7 +61,7 @@ class Folded : public Exporter {
       if (device == nullptr || (weight_ == Weight::kBytesAtFailure && !device->failure)) continue;
       format::Held held = site.holding.live;
       if (weight_ == Weight::kBytesAtPeak) held = site.holding.at_peak(*record);
-      if (weight_ == Weight::kBytesAtFailure) held = site.holding.at_shortage(*record);
+      if (weight_ == Weight::kBytesAtFailure) held = site.holding.at_out_of_memory(*record);
       const format::MemoryOwnerRecord* owner = each.trace.memory_owners.find(site.owner);
       const std::string_view name = owner != nullptr ? each.trace.text(owner->name) : "";
       count(each, fmt::format("GPU {};", device->device), site.stacks,

@@ -18,7 +18,7 @@ Rows libraries(const Process& process) {
   const Evidence& evidence = process.evidence;
   Rows rows;
   for (const Gpu& gpu : evidence.gpus) {
-    const format::CardRecord& card = gpu.record;
+    const format::GpuRecord& card = gpu.record;
     rows.push_back({fmt::format("GPU {}: {}", card.ordinal, gpu.name),
                     fmt::format("capability {}.{}", card.capability_major, card.capability_minor),
                     gpu.pci_address});

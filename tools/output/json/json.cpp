@@ -13,7 +13,7 @@ using format::EventKind;
 
 constexpr int kSchema = 1;
 // With more processes than this, only the verdict's has its allocation sites and their stacks.
-constexpr size_t kMostDetailed = 16;
+constexpr size_t kMaxDetailed = 16;
 
 std::string dumped(const Json& value) {
   return value.dump(-1, ' ', true, Json::error_handler_t::replace);
@@ -361,7 +361,7 @@ void write_json(const Report& report, std::ostream& out) {
   head["missing_ranks"] = report.missing_ranks;
   write_with_array(out, head, "processes", report.processes, [&](const Diagnosis& each) {
     const bool is_detailed =
-        report.processes.size() <= kMostDetailed || &each.process == &report.subject();
+        report.processes.size() <= kMaxDetailed || &each.process == &report.subject();
     write_with_array(out, process_json(each, is_detailed), "suspects", each.process.window.suspects,
                      [&](const Suspect& suspect) { out << dumped(suspect_json(suspect)); });
   });

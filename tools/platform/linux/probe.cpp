@@ -62,11 +62,11 @@ pid_t spawn(const Probe& probe, int output) {
 
 // Returns whether there was any.
 bool read_some(int input, int milliseconds, std::string& text) {
-  constexpr size_t kMostKept = 4 << 20;
+  constexpr size_t kMaxKept = 4 << 20;
   std::array<char, 4096> bytes{};
   pollfd waited = {input, POLLIN, 0};
   const ssize_t size = poll(&waited, 1, milliseconds) > 0 ? read(input, bytes.data(), 4096) : 0;
-  if (size <= 0 || text.size() > kMostKept) return false;
+  if (size <= 0 || text.size() > kMaxKept) return false;
   text.append(bytes.data(), size);
   return true;
 }

@@ -55,7 +55,7 @@ fs::path nearest_that_exists(const std::string& path) {
 }  // namespace
 
 Probed run_probe(const Probe& probe) {
-  constexpr size_t kMostKept = 4 << 20;
+  constexpr size_t kMaxKept = 4 << 20;
   // A driver that crashes must show no dialogue box.
   SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
   const Handle input = open_inherited("NUL", OPEN_EXISTING, 0);
@@ -77,10 +77,10 @@ Probed run_probe(const Probe& probe) {
   } else {
     TerminateProcess(process.get(), 1);
   }
-  probed.output.resize(kMostKept);
+  probed.output.resize(kMaxKept);
   OVERLAPPED beginning{};
   DWORD size = 0;
-  ReadFile(output.get(), probed.output.data(), kMostKept, &size, &beginning);
+  ReadFile(output.get(), probed.output.data(), kMaxKept, &size, &beginning);
   probed.output.resize(size);
   return probed;
 }

@@ -1,4 +1,4 @@
-#include "tests/gpu/card.h"
+#include "tests/gpu/real_gpu.h"
 
 #include <algorithm>
 #include <cstdlib>

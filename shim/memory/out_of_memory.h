@@ -1,4 +1,4 @@
-// The state of memory at a failure that memory could explain: see format::Shortage.
+// The state of memory at a failure that memory could explain: see format::OutOfMemory.
 #pragma once
 
 #include "shim/memory/devices.h"
@@ -6,7 +6,7 @@
 namespace gpushim::memory {
 
 // Does nothing if the device is null.
-void note_shortage(Device* device, format::Refusal refusal = format::Refusal::kNone);
+void note_out_of_memory(Device* device, format::Refusal refusal = format::Refusal::kNone);
 
 // Lives around the call that creates a handle of cuDNN or its kind, which may use the headroom.
 class HandleCreation {
@@ -16,7 +16,8 @@ class HandleCreation {
   HandleCreation& operator=(const HandleCreation&) = delete;
   ~HandleCreation();
 
-  // Notes a shortage on the current context's device, with any refusal that the library met.
+  // Notes that memory ran out on the current context's device, with any refusal that the library
+  // met.
   void failed() const;
 };
 

@@ -7,7 +7,7 @@
 namespace sim_test {
 namespace {
 
-// Each test starts from empty books, on two cards of 16 GiB.
+// Each test starts from empty accounting, on two cards of 16 GiB.
 void with_two_cards(const std::function<void()>& body) {
   in_new_process({{"CUDASIM_DEVICES", "2"}}, body);
 }
