@@ -64,8 +64,8 @@ void flush_trace();
 
 // Once, as the shim loads. Returns false if another copy of the shim is already in charge.
 bool claim_process();
-// Before the trace begins, perhaps on several threads at once. Returns a problem, or null.
-const char* load_unwinder();
+// Before the trace begins, perhaps on several threads at once. Returns whether it worked.
+bool load_unwinder();
 // Arranges for trace::end_process to be called however the process ends.
 void watch_process_end();
 // Arranges for retire_thread(thread) to be called when the calling thread ends.

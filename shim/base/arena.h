@@ -2,18 +2,11 @@
 #pragma once
 
 #include <cstddef>
-#include <new>
 
 namespace gpushim {
 
 // Zeroed, and on cache lines of its own. Null if the system has none to give.
 void* allocate_forever(size_t size);
-
-template <typename T>
-T* make_forever() {
-  void* memory = allocate_forever(sizeof(T));
-  return memory != nullptr ? new (memory) T{} : nullptr;
-}
 
 // For types whose initial value is all zero bytes. It touches no page.
 template <typename T>

@@ -72,7 +72,7 @@ enum class NoteKind : uint32_t {
   kUnwrappedEntryPoint,
   // The driver was loaded from the path `value`.
   kDriver,
-  // Something that the shim could not do, as a sentence for the user in `value`.
+  // Only in traces of 0.1.0: something that the shim could not do, as a sentence in `value`.
   kLimitation,
   // This process was forked from the traced process `number`.
   kForkedFrom,
@@ -103,6 +103,21 @@ enum class NoteKind : uint32_t {
   kException,
   // The signal that ended the process was sent by another, whose pid is `number` if that is known.
   kSignalSender,
+  // The driver's function `name` returned `number`, so no markers were written from then on.
+  kMarkersUnavailable,
+  // Traces of this run's earlier processes were dropped to make room for this one.
+  kThinnedRun,
+  // The shim's copy of libunwind could not be loaded.
+  kNoUnwinder,
+  // The allocator of the owner `name` is not known to retry, so its requests were never refused.
+  kPoolNotKnownToRetry,
+  // On Windows: nothing waited for the process, so its exit status is a guess.
+  kExitStatusUnknown,
+  // The pool of the owner `name` grows in regions because of the shim, and not by the user's
+  // choice.
+  kGrownPool,
+  // The program called `name`, a function of the driver for which the shim has no wrapper.
+  kUnwrappedCall,
 };
 
 struct NoteRecord {

@@ -6,7 +6,7 @@
 
 namespace gpushim::format {
 
-enum class Growth : uint8_t { kOn, kStrict, kOff };
+enum class Growth : uint8_t { kOn, kStrict, kOff, kAuto };
 enum class Blame : uint8_t { kWindow, kMarkers, kSync };
 enum class StackCapture : uint8_t { kAll, kFailures };
 

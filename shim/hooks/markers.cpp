@@ -24,13 +24,9 @@ void give_up(Context& context, const char* call, CUresult code) {
   if (breaks_context(code) || code == CUDA_ERROR_DEINITIALIZED) return;
   store_relaxed(context.has_lost_markers, true);
   if (atomic_exchange(has_complained, true)) return;
-  std::array<char, 160> sentence{};
-  std::snprintf(
-      sentence.data(), sentence.size(),
-      "The driver cannot write markers (%s returned %d), so GPUSHIM_BLAME=window applies.", call,
+  trace::add_note({.kind = format::NoteKind::kMarkersUnavailable, .name = call, .number = code});
+  say("The driver cannot write markers (%s returned %d), so GPUSHIM_BLAME=window applies.", call,
       code);
-  trace::add_limitation(sentence.data());
-  say("%s", sentence.data());
 }
 
 // The memory is never freed, so it can be read after its context has gone.

@@ -91,11 +91,7 @@ bool begin_trace() {
   if (traced_ancestor != 0) {
     trace::add_note({.kind = NoteKind::kForkedFrom, .number = traced_ancestor});
   }
-  if (trace::has_thinned_run()) {
-    trace::add_limitation(
-        "Traces of this run's earlier processes, which had not failed, were dropped to save space. "
-        "A folder named by GPUSHIM_DIR keeps them all.");
-  }
+  if (trace::has_thinned_run()) trace::add_note({NoteKind::kThinnedRun});
   probes::note_inherited_driver();
   trace::publish_trace();
   platform::watch_process_end();
@@ -116,9 +112,9 @@ bool start_tracing() {
   if (load_acquire(trace_stage) == Stage::kActive) return true;
   if (load_acquire(trace_stage) == Stage::kInactive || !load_shim()) return false;
   // What needs the loader is done outside `once`, where a library's constructor may be waiting.
-  const char* problem = platform::load_unwinder();
+  const bool has_unwinder = platform::load_unwinder();
   if (!once(trace_stage, begin_trace)) return false;
-  if (problem != nullptr) trace::add_limitation(problem);
+  if (!has_unwinder) trace::add_note({NoteKind::kNoUnwinder});
   stacks::find_interpreter();
   probes::watch_python_exit();
   probes::list_libraries();

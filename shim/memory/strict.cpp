@@ -52,12 +52,7 @@ Allocator allocator_in(const platform::Module& module, std::string_view owner) {
   Allocator allocator{};
   platform::find_functions(module, kSymbols, allocator);
   if (!is_known_to_retry(allocator)) {
-    std::array<char, 200> sentence{};
-    std::snprintf(sentence.data(), sentence.size(),
-                  "GPUSHIM_GROWTH=strict acted as \"on\" for %.*s: this build is stripped or too "
-                  "old, so its allocator is not known to retry when it is refused.",
-                  static_cast<int>(owner.size()), owner.data());
-    trace::add_limitation(sentence.data());
+    trace::add_note({format::NoteKind::kPoolNotKnownToRetry, owner});
   }
   guard.lock();
   allocators_by_module.set(key, allocator);

@@ -88,8 +88,4 @@ void add_note(const Note& note) {
   if (append(record, urgency) != 0) noted.set(key, true);
 }
 
-void add_limitation(std::string_view sentence) {
-  add_note({.kind = format::NoteKind::kLimitation, .value = sentence});
-}
-
 }  // namespace gpushim::trace

@@ -28,7 +28,4 @@ struct Note {
 // A note that repeats an earlier one, its stacks aside, is left out.
 void add_note(const Note& note);
 
-// Tells the report of something that the shim could not do.
-void add_limitation(std::string_view sentence);
-
 }  // namespace gpushim::trace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "tools/base/words.h"
+#include "tools/facts/limitations.h"
 #include "tools/facts/memory_findings.h"
 #include "tools/trace/cuda_errors.h"
 
@@ -94,27 +95,6 @@ void add_gaps(const Trace& trace, std::vector<std::string>& warnings) {
   }
 }
 
-void add_notes(const Trace& trace, std::vector<std::string>& warnings) {
-  std::vector<std::string> unwrapped;
-  for (const format::NoteRecord& note : trace.notes) {
-    if (note.kind == format::NoteKind::kLimitation) {
-      warnings.emplace_back(trace.text(note.value).substr(0, 4096));
-    } else if (note.kind == format::NoteKind::kUnwrappedEntryPoint) {
-      unwrapped.emplace_back(trace.text(note.name).substr(0, 200));
-    }
-  }
-  if (unwrapped.empty()) return;
-  constexpr size_t kNamed = 3;
-  const size_t count = unwrapped.size();
-  if (count > kNamed) {
-    unwrapped.resize(kNamed);
-    unwrapped.emplace_back("...");
-  }
-  warnings.push_back(
-      fmt::format("The program looked up {} newer than the shim, whose calls are not seen: {}",
-                  counted(count, "driver function"), joined(unwrapped, ", ")));
-}
-
 }  // namespace
 
 std::vector<std::string> find_warnings(const Trace& trace, const Process& process) {
@@ -131,7 +111,7 @@ std::vector<std::string> find_warnings(const Trace& trace, const Process& proces
   add_fall_back(trace, process, warnings);
   add_memory_warnings(process, warnings);
   add_gaps(trace, warnings);
-  add_notes(trace, warnings);
+  add_limitations(trace, warnings);
   return warnings;
 }
 

@@ -199,8 +199,8 @@ class Walk {
 
 }  // namespace
 
-const char* load_unwinder() {
-  if (load_acquire(is_loaded)) return nullptr;
+bool load_unwinder() {
+  if (load_acquire(is_loaded)) return true;
   const KeepErrno keep;
   const ForkExcluded no_fork;
   // Found through the shim's RUNPATH.
@@ -222,8 +222,7 @@ const char* load_unwinder() {
       !find(found.set_cache_size, GPUSHIM_SYMBOL(unw_set_cache_size)) ||
       !find(found.get_accessors, GPUSHIM_SYMBOL(unw_get_accessors)) ||
       !find(found.address_space, GPUSHIM_SYMBOL(unw_local_addr_space))) {
-    return "Native stacks were not recorded: the folder gpushim-libs, which belongs beside "
-           "libgpushim.so, is missing or cannot be loaded.";
+    return false;
   }
 
   if (!atomic_exchange(is_claimed, true)) {
@@ -233,7 +232,7 @@ const char* load_unwinder() {
     store_release(is_loaded, true);
   }
   for (unsigned attempt = 0; !load_acquire(is_loaded); ++attempt) back_off(attempt);
-  return nullptr;
+  return true;
 }
 
 void forget_unwind_tables() {

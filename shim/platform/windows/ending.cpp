@@ -122,8 +122,7 @@ void watch_process_end() {
   note_system();
   has_runner = give_handle_to_runner();
   if (!was_injected() && !has_runner) {
-    trace::add_limitation(
-        "Its exit status is not known, and is shown as 0: it was not started by `gpushim run`.");
+    trace::add_note({format::NoteKind::kExitStatusUnknown});
   }
   crash_stacks = make_zeroed_forever<CrashStacks>();
   earlier_filter = SetUnhandledExceptionFilter(on_unhandled);

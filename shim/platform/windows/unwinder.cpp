@@ -102,7 +102,7 @@ class Walk {
 
 void unwind_from(const CONTEXT* context) { crash_context = context; }
 
-const char* load_unwinder() { return nullptr; }
+bool load_unwinder() { return true; }
 
 void unwind(const uintptr_t* anchor, UnwoundStack& stack) {
   const KeepLastError keep;
