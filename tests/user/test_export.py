@@ -76,11 +76,11 @@ def test_folded_memory_at_each_moment(home):
     assert weight_under(folded(home, "--weight", "end"), "scratch") == 0
 
 
-@pytest.mark.parametrize("verb", ["export", "report"])
-def test_an_unreadable_trace_costs_no_earlier_output(home, verb):
+@pytest.mark.parametrize("command", ["export", "report"])
+def test_an_unreadable_trace_costs_no_earlier_output(home, command):
     (home.folder / "bad.gpushim").write_text("not a trace")
     (home.folder / "old.json").write_text("kept")
-    ended = home.run(home.gpushim, verb, "bad.gpushim", "-o", "old.json", status=2)
+    ended = home.run(home.gpushim, command, "bad.gpushim", "-o", "old.json", status=2)
     assert "bad.gpushim" in ended.stderr
     assert (home.folder / "old.json").read_text() == "kept"
 

@@ -8,7 +8,7 @@ import pytest
 from home import PYTHON, THIRD_STEP_FAULTS, assert_names_the_fault
 
 
-def verbs(home):
+def commands(home):
     found = re.findall(r"^  ([a-z]+) {2,}", home.ask("--help"), re.MULTILINE)
     assert {"run", "report", "export", "path"} <= set(found)
     return found
@@ -22,14 +22,14 @@ def on_terminal(home, line):
     return (home.folder / "screen").read_bytes().decode()
 
 
-def test_every_verb_has_an_example_and_every_flag_is_in_the_man_page(home):
+def test_every_command_has_an_example_and_every_flag_is_in_the_man_page(home):
     assert re.fullmatch(r"gpushim \d+\.\d+\.\d+\n", home.ask("--version"))
     (home.folder / "gpushim.1").write_text(home.ask("man"))
     manual = home.run("man", "--warnings", "-l", "gpushim.1", MANWIDTH="200")
     assert manual.stderr == ""
-    for verb in verbs(home):
-        options, examples = home.ask(verb, "--help").split("Examples:")
-        assert f"gpushim {verb}" in examples
+    for command in commands(home):
+        options, examples = home.ask(command, "--help").split("Examples:")
+        assert f"gpushim {command}" in examples
         for text in [*re.findall(r"--(?!help)[a-z-]+", options), *examples.strip().splitlines()]:
             assert text in manual.stdout
 
@@ -100,14 +100,14 @@ def test_a_full_disk_is_an_error(home):
     assert "No space left" in home.run(home.gpushim, "export", "-o", "/dev/full", status=2).stderr
 
 
-@pytest.mark.parametrize("verb", ["report", "export"])
-def test_progress_is_only_for_a_terminal_and_leaves_nothing(home, verb):
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_progress_is_only_for_a_terminal_and_leaves_nothing(home, command):
     home.train(GPUSHIM_DIR="traces", GPUSHIM_RUN="job", GPUSHIM_TRACE_SIZE="1M")
     (trace,) = home.folder.glob("traces/job/*.gpushim")
     for copy in range(9):
         shutil.copy(trace, trace.with_stem(f"copy-{copy}"))
-    screen = on_terminal(home, f"gpushim {verb} traces -o out")
+    screen = on_terminal(home, f"gpushim {command} traces -o out")
     assert "Reading trace 1 of 10" in screen
     assert re.fullmatch(r"((\r[A-Z][^\r\n]+)+\r +\r)+", screen)
-    assert on_terminal(home, f"gpushim {verb} traces | cat >out") == ""
-    assert home.run(home.gpushim, verb, "traces").stderr == ""
+    assert on_terminal(home, f"gpushim {command} traces | cat >out") == ""
+    assert home.run(home.gpushim, command, "traces").stderr == ""

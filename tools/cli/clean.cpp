@@ -8,8 +8,8 @@
 #include <stdexcept>
 
 #include "tools/base/words.h"
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
-#include "tools/cli/verb.h"
 #include "tools/output/text/page.h"
 #include "tools/platform/file.h"
 #include "tools/platform/host.h"
@@ -169,7 +169,7 @@ int clean(const Arguments& arguments) {
 
 }  // namespace
 
-Verb clean_verb() {
+Command clean_command() {
   return {
       .name = "clean",
       .summary = "Remove old runs, and nothing but their traces",

@@ -1,12 +1,12 @@
-// Completion scripts, made from the verbs' own descriptions.
+// Completion scripts, made from the commands' own descriptions.
 #include <fmt/core.h>
 
 #include <stdexcept>
 
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
-#include "tools/cli/verb.h"
 
 namespace gpushim::cli {
 namespace {
@@ -32,9 +32,9 @@ complete -o default -F _gpushim gpushim
 // It works both as a file on fpath and through eval.
 constexpr const char* kZsh = R"(#compdef gpushim
 _gpushim() {{
-  local -a verbs=({})
+  local -a subcommands=({})
   if ((CURRENT == 2)); then
-    _describe verb verbs
+    _describe command subcommands
     return
   fi
   shift words
@@ -45,24 +45,24 @@ _gpushim() {{
 if [[ $funcstack[1] == _gpushim ]]; then _gpushim; else compdef _gpushim gpushim; fi
 )";
 
-std::string bash_script(const std::vector<Verb>& verbs) {
+std::string bash_script(const std::vector<Command>& commands) {
   std::vector<std::string> names;
   std::string cases;
   const auto offer = [&](const std::string& pattern, const std::vector<std::string>& words) {
     cases += fmt::format("      {}) offers={} ;;\n", pattern, shell_word(joined(words, " ")));
   };
-  for (const Verb& verb : verbs) {
-    names.push_back(verb.name);
+  for (const Command& command : commands) {
+    names.push_back(command.name);
     std::vector<std::string> flags = {"--help"};
-    for (const Option& option : verb.options) {
+    for (const Option& option : command.options) {
       for (const std::string& flag : split(option.names, ',')) {
         flags.push_back(flag);
         if (!option.offers().empty())
-          offer(fmt::format("{}:{}:*", verb.name, flag), option.offers());
+          offer(fmt::format("{}:{}:*", command.name, flag), option.offers());
       }
     }
-    offer(verb.name + ":*:-*", flags);
-    if (!verb.operands.offers().empty()) offer(verb.name + ":*", verb.operands.offers());
+    offer(command.name + ":*:-*", flags);
+    if (!command.operands.offers().empty()) offer(command.name + ":*", command.operands.offers());
   }
   return fmt::format(kBash, joined(names, " "), cases);
 }
@@ -80,13 +80,13 @@ std::string zsh_help(std::string_view help) {
   return escaped;
 }
 
-std::string zsh_script(const std::vector<Verb>& verbs) {
+std::string zsh_script(const std::vector<Command>& commands) {
   std::vector<std::string> names;
   std::string cases;
-  for (const Verb& verb : verbs) {
-    names.push_back(verb.name + ':' + verb.summary);
+  for (const Command& command : commands) {
+    names.push_back(command.name + ':' + command.summary);
     std::vector<std::string> words = {"_arguments", "-S", "--help[Show examples and every flag]"};
-    for (const Option& option : verb.options) {
+    for (const Option& option : command.options) {
       for (const std::string& flag : split(option.names, ',')) {
         const bool has_value = !option.value_name.empty();
         const std::string value = fmt::format(":{}:{}", option.value_name, zsh_action(option));
@@ -94,26 +94,26 @@ std::string zsh_script(const std::vector<Verb>& verbs) {
                                     has_value ? value : ""));
       }
     }
-    if (verb.takes_command) {
+    if (command.runs_program) {
       words.emplace_back("*:::command:_normal");
-    } else if (!verb.operands.names.empty()) {
-      words.push_back(fmt::format("*:{}:{}", verb.operands.names, zsh_action(verb.operands)));
+    } else if (!command.operands.names.empty()) {
+      words.push_back(fmt::format("*:{}:{}", command.operands.names, zsh_action(command.operands)));
     }
-    cases += fmt::format("    {}) {} ;;\n", verb.name, shell_command(words));
+    cases += fmt::format("    {}) {} ;;\n", command.name, shell_command(words));
   }
   return fmt::format(kZsh, shell_command(names), cases);
 }
 
-std::string fish_script(const std::vector<Verb>& verbs) {
+std::string fish_script(const std::vector<Command>& commands) {
   std::string script;
   const auto complete = [&](const std::string& condition, const std::vector<std::string>& words) {
     script +=
         fmt::format("complete -c gpushim -n {} {}\n", shell_word(condition), shell_command(words));
   };
-  for (const Verb& verb : verbs) {
-    complete("__fish_use_subcommand", {"-f", "-a", verb.name, "-d", verb.summary});
-    const std::string in_verb = "__fish_seen_subcommand_from " + verb.name;
-    for (const Option& option : verb.options) {
+  for (const Command& command : commands) {
+    complete("__fish_use_subcommand", {"-f", "-a", command.name, "-d", command.summary});
+    const std::string in_command = "__fish_seen_subcommand_from " + command.name;
+    for (const Option& option : command.options) {
       std::vector<std::string> words = {"-d", option.help};
       for (const std::string& flag : split(option.names, ',')) {
         const bool is_long = flag.starts_with("--");
@@ -123,10 +123,10 @@ std::string fish_script(const std::vector<Verb>& verbs) {
       if (!option.offers().empty()) {
         words.insert(words.end(), {"-f", "-a", joined(option.offers(), " ")});
       }
-      complete(in_verb, words);
+      complete(in_command, words);
     }
-    if (!verb.operands.offers().empty()) {
-      complete(in_verb, {"-f", "-a", joined(verb.operands.offers(), " ")});
+    if (!command.operands.offers().empty()) {
+      complete(in_command, {"-f", "-a", joined(command.operands.offers(), " ")});
     }
   }
   return script;
@@ -140,13 +140,13 @@ int print_completion(const Arguments& arguments) {
     throw std::runtime_error("completion takes one shell: bash, zsh or fish");
   }
   const auto script = shell == "bash" ? bash_script : shell == "zsh" ? zsh_script : fish_script;
-  write_output({}, [&](std::ostream& out, bool /*colour*/) { out << script(all_verbs()); });
+  write_output({}, [&](std::ostream& out, bool /*colour*/) { out << script(all_commands()); });
   return 0;
 }
 
 }  // namespace
 
-Verb completion_verb() {
+Command completion_command() {
   return {
       .name = "completion",
       .summary = "Print a script that makes a shell complete these commands",

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
-#include "tools/cli/verb.h"
 #include "tools/doctor/checkup.h"
 #include "tools/platform/probe.h"
 
@@ -56,7 +56,7 @@ int examine(const Arguments& arguments) {
 
 }  // namespace
 
-Verb doctor_verb() {
+Command doctor_command() {
   return {
       .name = "doctor",
       .summary = "Check the driver, devices, libraries and cache, without a job",

@@ -3,9 +3,9 @@
 #include <map>
 #include <stdexcept>
 
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
 #include "tools/cli/status_line.h"
-#include "tools/cli/verb.h"
 #include "tools/output/export/exporter.h"
 #include "tools/platform/host.h"
 #include "tools/trace/load.h"
@@ -87,7 +87,7 @@ int export_traces(const Arguments& arguments) {
 
 }  // namespace
 
-Verb export_verb() {
+Command export_command() {
   return {
       .name = "export",
       .summary = "Write a run's events for Perfetto, a flame graph or a script",

@@ -4,8 +4,8 @@
 #include <stdexcept>
 
 #include "tools/base/words.h"
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
-#include "tools/cli/verb.h"
 #include "tools/diagnosis/job/report.h"
 #include "tools/output/text/page.h"
 #include "tools/trace/runs.h"
@@ -65,7 +65,7 @@ int list(const Arguments& arguments) {
 
 }  // namespace
 
-Verb list_verb() {
+Command list_command() {
   return {
       .name = "list",
       .summary = "List the recorded runs with their outcome, newest last",

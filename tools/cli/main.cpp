@@ -3,40 +3,41 @@
 #include <iostream>
 
 #include "shim/common/version.h"
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
-#include "tools/cli/verb.h"
 
 namespace gpushim::cli {
 namespace {
 
 constexpr int kUsageError = 2;
 
-void add_option(CLI::App& command, const Option& option, Arguments& arguments) {
+void add_option(CLI::App& parser, const Option& option, Arguments& arguments) {
   const std::string key = option.names.substr(option.names.rfind(',') + 1);
   CLI::Option* added =
       option.value_name.empty()
-          ? command.add_flag(option.names, option.help)
-          : command.add_option(option.names, option.help)->type_name(option.value_name);
+          ? parser.add_flag(option.names, option.help)
+          : parser.add_option(option.names, option.help)->type_name(option.value_name);
   if (!option.choices.empty()) added->check(CLI::IsMember(option.choices));
   added->take_last()->each(
       [&arguments, key](const std::string& value) { arguments.options[key] = value; });
 }
 
-void add_verb(CLI::App& app, const Verb& verb, Arguments& arguments) {
-  CLI::App& command = *app.add_subcommand(verb.name, verb.summary);
-  command.footer("Examples:\n" + verb.examples);
-  for (const Option& option : verb.options) add_option(command, option, arguments);
-  if (verb.operands.names.empty()) return;
-  command.add_option(verb.operands.names, arguments.operands, verb.operands.help)->type_name("");
+void add_command(CLI::App& app, const Command& command, Arguments& arguments) {
+  CLI::App& parser = *app.add_subcommand(command.name, command.summary);
+  parser.footer("Examples:\n" + command.examples);
+  for (const Option& option : command.options) add_option(parser, option, arguments);
+  if (command.operands.names.empty()) return;
+  parser.add_option(command.operands.names, arguments.operands, command.operands.help)
+      ->type_name("");
 }
 
 // Where another program's command line starts: after "--", or at the first word that is neither an
 // option nor an option's value. CLI11 must not see it, since it would split a word like "[1,2]".
-int command_start(const Verb& verb, int count, char** words) {
+int program_start(const Command& command, int count, char** words) {
   for (int index = 2; index < count; ++index) {
     const std::string_view word = words[index];
     if (word == "--" || !word.starts_with('-')) return index;
-    for (const Option& option : verb.options) {
+    for (const Option& option : command.options) {
       if (word == option.names && !option.value_name.empty()) ++index;
     }
   }
@@ -44,13 +45,13 @@ int command_start(const Verb& verb, int count, char** words) {
 }
 
 int dispatch(int count, char** words) {
-  const std::vector<Verb> verbs = all_verbs();
+  const std::vector<Command> commands = all_commands();
   Arguments arguments;
   CLI::App app("A flight recorder for CUDA programs: what failed, where, and what to do.",
                "gpushim");
   app.set_version_flag("--version", std::string("gpushim ") + common::kProductVersion);
   app.require_subcommand(1);
-  for (const Verb& verb : verbs) add_verb(app, verb, arguments);
+  for (const Command& command : commands) add_command(app, command, arguments);
   app.footer("Example:\n  gpushim run -- python train.py\n  gpushim report");
   if (count < 2) {
     std::cerr << app.help();
@@ -58,20 +59,21 @@ int dispatch(int count, char** words) {
   }
 
   const std::string name = words[1];
-  const auto verb =
-      std::find_if(verbs.begin(), verbs.end(), [&](const Verb& each) { return each.name == name; });
-  const bool is_known = verb != verbs.end();
-  const int error_status = is_known ? verb->error_status : kUsageError;
+  const auto command = std::find_if(commands.begin(), commands.end(),
+                                    [&](const Command& each) { return each.name == name; });
+  const bool is_known = command != commands.end();
+  const int error_status = is_known ? command->error_status : kUsageError;
   try {
     if (!is_known && !name.starts_with('-'))
-      throw CLI::ValidationError("there is no verb '" + name + "'");
-    const int own = is_known && verb->takes_command ? command_start(*verb, count, words) : count;
+      throw CLI::ValidationError("there is no command '" + name + "'");
+    const int own =
+        is_known && command->runs_program ? program_start(*command, count, words) : count;
     app.parse(own, words);
-    if (!is_known) throw CLI::ValidationError("the verb must come first");
+    if (!is_known) throw CLI::ValidationError("the command must come first");
     const bool has_separator = own < count && std::string_view(words[own]) == "--";
     arguments.operands.insert(arguments.operands.end(), words + own + (has_separator ? 1 : 0),
                               words + count);
-    return verb->run(arguments);
+    return command->run(arguments);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -84,9 +86,9 @@ int dispatch(int count, char** words) {
 
 }  // namespace
 
-std::vector<Verb> all_verbs() {
-  return {run_verb(),    report_verb(), export_verb(),     list_verb(), clean_verb(),
-          doctor_verb(), path_verb(),   completion_verb(), man_verb()};
+std::vector<Command> all_commands() {
+  return {run_command(),    report_command(), export_command(),     list_command(), clean_command(),
+          doctor_command(), path_command(),   completion_command(), man_command()};
 }
 
 }  // namespace gpushim::cli

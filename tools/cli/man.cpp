@@ -1,11 +1,11 @@
-// The man page is made from the verbs' own descriptions, so it cannot fall behind --help.
+// The man page is made from the commands' own descriptions, so it cannot fall behind --help.
 #include <fmt/core.h>
 
 #include "shim/common/settings.h"
 #include "shim/common/version.h"
 #include "tools/base/words.h"
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
-#include "tools/cli/verb.h"
 
 namespace gpushim::cli {
 namespace {
@@ -67,22 +67,23 @@ void write_entry(std::ostream& out, const std::string& term, const std::string& 
   out << fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}.\n", roff(term), roff(value), roff(help));
 }
 
-void write_verb(std::ostream& out, const Verb& verb) {
-  out << fmt::format(".SS gpushim {}\n{}.\n", verb.name, roff(verb.summary));
-  if (!verb.operands.names.empty()) write_entry(out, verb.operands.names, "", verb.operands.help);
-  for (const Option& option : verb.options) {
+void write_command(std::ostream& out, const Command& command) {
+  out << fmt::format(".SS gpushim {}\n{}.\n", command.name, roff(command.summary));
+  if (!command.operands.names.empty())
+    write_entry(out, command.operands.names, "", command.operands.help);
+  for (const Option& option : command.options) {
     write_entry(out, joined(split(option.names, ','), ", "),
                 option.choices.empty() ? option.value_name : joined(option.choices, "|"),
                 option.help);
   }
-  out << ".PP\n.nf\n" << roff(verb.examples) << "\n.fi\n";
+  out << ".PP\n.nf\n" << roff(command.examples) << "\n.fi\n";
 }
 
 int print_man_page(const Arguments& /*arguments*/) {
   write_output({}, [](std::ostream& out, bool /*colour*/) {
     out << fmt::format(".TH GPUSHIM 1 \"\" \"gpushim {}\"\n", common::kProductVersion);
     out << kIntroduction;
-    for (const Verb& verb : all_verbs()) write_verb(out, verb);
+    for (const Command& command : all_commands()) write_command(out, command);
     out << ".SH ENVIRONMENT\n";
     for (const common::Setting& setting : common::all_settings()) {
       write_entry(out, setting.variable, "", fmt::format("{}: {}", setting.help, setting.accepts));
@@ -94,7 +95,7 @@ int print_man_page(const Arguments& /*arguments*/) {
 
 }  // namespace
 
-Verb man_verb() {
+Command man_command() {
   return {
       .name = "man",
       .summary = "Print the man page's source",

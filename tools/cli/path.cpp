@@ -1,5 +1,5 @@
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
-#include "tools/cli/verb.h"
 #include "tools/platform/child.h"
 
 namespace gpushim::cli {
@@ -16,7 +16,7 @@ int print_path(const Arguments& /*arguments*/) {
 
 }  // namespace
 
-Verb path_verb() {
+Command path_command() {
   return {
       .name = "path",
       .summary = "Print where the shim library is, for LD_PRELOAD",

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
 #include "tools/cli/status_line.h"
-#include "tools/cli/verb.h"
 #include "tools/output/html/html.h"
 #include "tools/output/json/json.h"
 #include "tools/output/text/text.h"
@@ -47,7 +47,7 @@ int report(const Arguments& arguments) {
 
 }  // namespace
 
-Verb report_verb() {
+Command report_command() {
   return {
       .name = "report",
       .summary = "Say what happened in a run, finished or still going",

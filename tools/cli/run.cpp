@@ -14,8 +14,8 @@
 #include "tools/base/cmd.h"
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
+#include "tools/cli/command.h"
 #include "tools/cli/output.h"
-#include "tools/cli/verb.h"
 #include "tools/output/text/text.h"
 #include "tools/platform/child.h"
 #include "tools/platform/host.h"
@@ -246,7 +246,7 @@ int run(const Arguments& arguments) {
 
 }  // namespace
 
-Verb run_verb() {
+Command run_command() {
   std::vector<Option> options;
   for (const common::Setting& setting : common::all_settings()) {
     if (setting.is_switch) {
@@ -270,7 +270,7 @@ Verb run_verb() {
       .operands = {"COMMAND", "The program and its arguments"},
       .run = run,
       .error_status = kOwnError,
-      .takes_command = true,
+      .runs_program = true,
   };
 }
 

@@ -1,4 +1,4 @@
-// A verb describes its command line as data. Only main.cpp includes CLI11, which is slow to
+// A command describes its command line as data. Only main.cpp includes CLI11, which is slow to
 // compile.
 #pragma once
 
@@ -15,7 +15,7 @@ struct Option {
   // Such as "FILE"; empty for a switch, whose value is "true" unless one follows an equals sign.
   std::string value_name{};
   std::vector<std::string> choices{};
-  // For a shell to complete, where the verb checks the value itself.
+  // For a shell to complete, where the command checks the value itself.
   std::vector<std::string> suggestions{};
 
   const std::vector<std::string>& offers() const { return choices.empty() ? suggestions : choices; }
@@ -32,7 +32,7 @@ struct Arguments {
   bool is_on(const std::string& name) const { return value(name) == "true"; }
 };
 
-struct Verb {
+struct Command {
   std::string name;
   std::string summary;
   std::string examples;
@@ -43,19 +43,19 @@ struct Verb {
   int (*run)(const Arguments& arguments);
   int error_status = 2;
   // The first operand ends the options: the rest belong to another program.
-  bool takes_command = false;
+  bool runs_program = false;
 };
 
-std::vector<Verb> all_verbs();
+std::vector<Command> all_commands();
 
-Verb run_verb();
-Verb report_verb();
-Verb export_verb();
-Verb path_verb();
-Verb completion_verb();
-Verb man_verb();
-Verb list_verb();
-Verb clean_verb();
-Verb doctor_verb();
+Command run_command();
+Command report_command();
+Command export_command();
+Command path_command();
+Command completion_command();
+Command man_command();
+Command list_command();
+Command clean_command();
+Command doctor_command();
 
 }  // namespace gpushim::cli
