@@ -43,10 +43,12 @@ TEST(Html, KeepsAnOddSuspectAndAQuietStreamAmongThousandsOfLaunches) {
   odd.flags = format::kLargestGrid;
   odd.detail.launch.previous_largest_grid = 4096;
   trace.stream = trace.add_stream(format::StreamKind::kNonBlocking);
-  for (uint32_t blocks = 1; blocks <= 2000; ++blocks) trace.launch("scale", {}, blocks);
+  for (uint32_t blocks = 1; blocks <= 2000; ++blocks) {
+    trace.launch("scale_" + std::to_string(blocks), {}, blocks);
+  }
   trace.fault("cuCtxSynchronize", 700);
   const std::string page = page_of(build_report({trace.write()}));
-  EXPECT_THAT(page, HasSubstr(R"("oddities":["grid never above 4096 before"])"));
+  EXPECT_THAT(page, HasSubstr(R"("grid never above 4096 before")"));
   EXPECT_THAT(page, HasSubstr(R"("left_out":1745)"));
   EXPECT_THAT(page, HasSubstr("\"GPU 0, stream 1 (default)\""));
 }
@@ -58,7 +60,7 @@ TEST(Html, DoesWithoutATraceThatHasGoneSinceItWasRead) {
     trace.fault("cuCtxSynchronize", 700);
     return build_report({trace.write()});
   }();
-  EXPECT_THAT(page_of(report), HasSubstr(R"("names":["gather"])"));
+  EXPECT_THAT(page_of(report), HasSubstr(R"("label":"gather")"));
 }
 
 TEST(Timeline, SuspectsOnlyUnfinishedWorkOnTheContextThatBroke) {

@@ -46,6 +46,7 @@ def test_fault_shows_the_verdict_the_suspects_and_their_stacks(home, show):
     expect(page.locator("#verdict .summary")).to_have_text(verdict["summary"])
     expect(page.locator("#suspects strong")).to_have_text(["all_reduce", "gather", "embed"])
     expect(page.locator("#suspects .odd")).to_have_text("grid never above 5 before")
+    assert f"Suspects {page.inner_text('#suspects .lead')}\n" in home.ask("report")
     page.locator("#suspects summary", has_text="gather").click()
     expect(page.locator("#suspects .frames")).to_contain_text(line_of("guilty"))
 
@@ -104,6 +105,9 @@ def test_ranks_at_a_glance(home, show):
     page = show()
     expect(page.locator("span.tile")).to_have_text(["0", "1", "2", "3"])
     expect(page.locator("span.tile.first")).to_have_text("2")
+    names, fate = page.locator("#ranks tbody tr").last.locator("td").all_inner_texts()[:2]
+    assert names == "ranks 0-1, 3"
+    assert f"{names}   {fate}\n" in home.ask("report")
 
 
 def test_text_from_the_trace_stays_text(home, show):

@@ -33,13 +33,13 @@ size_t safe_length(std::string_view bytes) {
   return is_safe(point) && encoded == bytes.substr(0, length) ? length : 0;
 }
 
+}  // namespace
+
 std::string replaced(std::string_view text, char letter, std::string_view replacement) {
   std::string result;
   for (const char& each : text) result += each == letter ? replacement : std::string_view(&each, 1);
   return result;
 }
-
-}  // namespace
 
 std::string printable(std::string_view bytes) {
   std::string text;

@@ -8,6 +8,8 @@
 
 namespace gpushim {
 
+std::string replaced(std::string_view text, char letter, std::string_view replacement);
+
 // Valid UTF-8 on one line. Controls, changes of direction and stray bytes become \xNN.
 std::string printable(std::string_view bytes);
 

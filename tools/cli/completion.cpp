@@ -71,13 +71,10 @@ std::string zsh_action(const Option& option) {
   return option.offers().empty() ? "_files" : "(" + joined(option.offers(), " ") + ")";
 }
 
-std::string zsh_help(std::string_view help) {
-  std::string escaped;
-  for (const char letter : help) {
-    if (contains("[]\\`$", std::string(1, letter))) escaped += '\\';
-    escaped += letter;
-  }
-  return escaped;
+std::string zsh_help(std::string help) {
+  for (const char letter : {'\\', '[', ']', '`', '$'})
+    help = replaced(help, letter, std::string{'\\', letter});
+  return help;
 }
 
 std::string zsh_script(const std::vector<Command>& commands) {

@@ -7,6 +7,7 @@
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
 #include "tools/doctor/checkup.h"
+#include "tools/output/text/text.h"
 #include "tools/platform/probe.h"
 
 namespace gpushim::cli {
@@ -26,14 +27,12 @@ std::chrono::seconds read_timeout(const std::string& text) {
 void write_checkup(const doctor::Checkup& checkup, Page& page) {
   page.section("Result");
   if (checkup.problems.empty()) page.paragraph("No problem was found.");
-  for (const Verdict& problem : checkup.problems) {
+  for (const Verdict& verdict : checkup.problems) {
+    const view::Answer problem = view::answer(verdict);
     page.section("Problem");
     page.paragraph(fmt::format("{} [{}]", problem.summary, problem.cause), Style::kBad);
     for (const std::string& sentence : problem.evidence) page.paragraph(sentence);
-    for (const Advice& advice : problem.advice) {
-      page.paragraph(advice.text);
-      if (!advice.command.empty()) page.line("  " + advice.command, Style::kCommand);
-    }
+    write_advice(problem, page);
   }
   for (const doctor::Section& section : checkup.sections) {
     page.section(section.label);

@@ -6,7 +6,7 @@
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
 #include "tools/cli/status_line.h"
-#include "tools/output/export/exporter.h"
+#include "tools/output/export/export.h"
 #include "tools/platform/host.h"
 #include "tools/trace/load.h"
 #include "tools/trace/runs.h"
@@ -23,64 +23,54 @@ std::string chosen_format(const Arguments& arguments) {
   return format;
 }
 
-std::unique_ptr<Exporter> make_exporter(const std::string& format, const std::string& weight,
-                                        std::ostream& out) {
+// Nothing, and a complaint, if it cannot be read.
+std::optional<Trace> read(const std::string& path, StatusLine& status) {
+  const auto warn = [&](const std::string& message) {
+    status.clear();
+    complain(message);
+  };
+  try {
+    Trace trace = load_trace(path);
+    if (!trace.damage.empty()) warn(fmt::format("{} {}", path, trace.damage));
+    return trace;
+  } catch (const std::runtime_error& error) {
+    warn(fmt::format("cannot read {}: {}", path, error.what()));
+    return std::nullopt;
+  }
+}
+
+int export_traces(const Arguments& arguments) {
   const std::map<std::string, Weight> weights = {{"launches", Weight::kLaunches},
                                                  {"peak", Weight::kBytesAtPeak},
                                                  {"failure", Weight::kBytesAtFailure},
                                                  {"end", Weight::kBytesAtEnd}};
-  if (format == "folded") return folded_exporter(out, weights.at(weight));
-  return format == "jsonl" ? json_lines_exporter(out) : perfetto_exporter(out);
-}
-
-// Gives each trace that can be read, and names the others.
-class Traces {
- public:
-  Traces(std::vector<std::string> paths, StatusLine& status)
-      : paths_(std::move(paths)), status_(status) {}
-
-  std::optional<Trace> next() {
-    while (index_ < paths_.size()) {
-      status_.reading(index_, paths_.size());
-      const std::string& path = paths_[index_++];
-      try {
-        Trace trace = load_trace(path);
-        if (!trace.damage.empty()) warn(fmt::format("{} {}", path, trace.damage));
-        return trace;
-      } catch (const std::runtime_error& error) {
-        warn(fmt::format("cannot read {}: {}", path, error.what()));
-      }
-    }
-    return std::nullopt;
-  }
-
- private:
-  void warn(const std::string& message) {
-    status_.clear();
-    complain(message);
-  }
-
-  std::vector<std::string> paths_;
-  StatusLine& status_;
-  size_t index_ = 0;
-};
-
-int export_traces(const Arguments& arguments) {
   const std::string format = chosen_format(arguments);
   const std::string output = arguments.value("--output", "-");
   StatusLine status(output != "-" || !os::prepare_terminal(stdout));
-  Traces traces(find_traces(arguments.operands, arguments.is_on("--all")), status);
+  const std::vector<std::string> paths = find_traces(arguments.operands, arguments.is_on("--all"));
+  auto next = [&, index = size_t{0}]() mutable {
+    std::optional<Trace> trace;
+    for (; !trace && index < paths.size(); ++index) {
+      status.reading(index, paths.size());
+      trace = read(paths[index], status);
+    }
+    return trace;
+  };
   // Before the output is opened, which would empty an earlier export for nothing.
-  std::optional<Trace> trace = traces.next();
+  std::optional<Trace> trace = next();
   if (!trace) return 2;
   write_output(output, [&](std::ostream& out, bool /*colour*/) {
-    const auto exporter = make_exporter(format, arguments.value("--weight", "launches"), out);
     Symbols symbols;
-    for (size_t number = 1; trace && out; trace = traces.next(), ++number) {
-      TraceSymbols names(*trace, symbols);
-      exporter->add({*trace, names, analyse(*trace, symbols, os::now()), number});
-    }
-    exporter->finish();
+    const ForEachTrace for_each = [&](const auto& add) {
+      for (size_t number = 1; trace && out; trace = next(), ++number) {
+        TraceSymbols names(*trace, symbols);
+        add({*trace, names, analyse(*trace, symbols, os::now()), number});
+      }
+    };
+    if (format == "perfetto") write_perfetto(for_each, out);
+    if (format == "jsonl") write_json_lines(for_each, out);
+    if (format == "folded")
+      write_folded(for_each, weights.at(arguments.value("--weight", "launches")), out);
   });
   return 0;
 }

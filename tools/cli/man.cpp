@@ -3,6 +3,7 @@
 
 #include "shim/common/settings.h"
 #include "shim/common/version.h"
+#include "tools/base/escape.h"
 #include "tools/base/words.h"
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
@@ -36,30 +37,11 @@ error.
 )";
 
 // Roff would turn these into typography, which cannot be pasted into a shell.
-std::string roff(std::string_view text) {
-  std::string escaped = "\\&";
-  for (const char letter : text) {
-    switch (letter) {
-      case '\\':
-        escaped += "\\e";
-        break;
-      case '-':
-        escaped += "\\-";
-        break;
-      case '\'':
-        escaped += "\\(aq";
-        break;
-      case '`':
-        escaped += "\\(ga";
-        break;
-      case '\n':
-        escaped += "\n\\&";
-        break;
-      default:
-        escaped += letter;
-    }
-  }
-  return escaped;
+std::string roff(std::string text) {
+  constexpr std::pair<char, const char*> kEscapes[] = {
+      {'\\', "\\e"}, {'-', "\\-"}, {'\'', "\\(aq"}, {'`', "\\(ga"}, {'\n', "\n\\&"}};
+  for (const auto& [letter, escape] : kEscapes) text = replaced(text, letter, escape);
+  return "\\&" + text;
 }
 
 void write_entry(std::ostream& out, const std::string& term, const std::string& value,

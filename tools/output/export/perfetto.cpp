@@ -4,36 +4,28 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <utility>
 
 #include "tools/base/words.h"
 #include "tools/facts/progress.h"
 #include "tools/facts/timeline.h"
-#include "tools/output/export/exporter.h"
-#include "tools/output/export/json_object.h"
+#include "tools/output/export/export.h"
+#include "tools/output/json/value.h"
+#include "tools/output/view/view.h"
 #include "tools/trace/cuda_errors.h"
 
 namespace gpushim {
 namespace {
 
-std::string microseconds(uint64_t nanoseconds) {
-  return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
-}
-
-std::string process_title(const Process& process) {
-  return fmt::format("{} ({}pid {} on {})", process.name(),
-                     process.rank ? fmt::format("rank {}, ", *process.rank) : "", process.pid,
-                     process.host);
-}
-
-class Perfetto : public Exporter {
+class Perfetto {
  public:
   explicit Perfetto(std::ostream& out) : out_(out) {}
 
-  void add(const Exported& each) override {
+  void add(const Exported& each) {
     tracks_.clear();
     places_.clear();
-    write(start(each, "M", "process_name")
-              .object("args", JsonObject().text("name", process_title(each.process))));
+    const view::Headline headline = view::headline(each.process);
+    write(start(each, "M", "process_name", {{"name", headline.name + " (" + headline.who + ")"}}));
     for (const TimelineEvent& event : find_timeline(each.trace)) write_event(each, event);
     for (const Error& error : each.process.errors) write_error(each, error);
     for (const DeviceMemory& device : each.process.memory.devices) {
@@ -42,44 +34,50 @@ class Perfetto : public Exporter {
     write_memory(each, each.process.memory.pinned_host, "Pinned host memory");
   }
 
-  void finish() override { out_ << "\n]}\n"; }
-
  private:
-  static JsonObject start(const Exported& each, std::string_view phase, std::string_view name) {
-    return JsonObject().text("ph", phase).text("name", name).number("pid", each.number);
+  static Json start(const Exported& each, const char* phase, std::string name, Json details) {
+    Json event;
+    event["ph"] = phase;
+    event["name"] = std::move(name);
+    event["pid"] = each.number;
+    event["args"] = std::move(details);
+    return event;
   }
 
-  void write(const JsonObject& event) {
-    out_ << (has_begun_ ? ",\n" : "{\"traceEvents\":[\n") << event.json();
-    has_begun_ = true;
+  // The time is written by hand, since a double cannot hold a date's nanoseconds.
+  void write(const Json& event, std::optional<uint64_t> unix_ns = {}) {
+    out_ << (std::exchange(has_begun_, true) ? ",\n" : "{\"traceEvents\":[\n");
+    out_ << (unix_ns ? fmt::format("{}{}.{:03}}}", dumped_up_to(event, "ts"), *unix_ns / 1000,
+                                   *unix_ns % 1000)
+                     : dumped(event));
   }
 
   size_t track(const Exported& each, const std::string& title) {
     const auto [known, is_new] = tracks_.try_emplace(title, last_track_ + 1);
     if (is_new) {
-      write(start(each, "M", "thread_name")
-                .number("tid", ++last_track_)
-                .object("args", JsonObject().text("name", title)));
+      Json event = start(each, "M", "thread_name", {{"name", title}});
+      event["tid"] = ++last_track_;
+      write(event);
     }
     return known->second;
   }
 
-  void add_place(const Exported& each, const Stack& stack, JsonObject& details) {
+  void add_place(const Exported& each, const Stack& stack, Json& details) {
     const auto [known, is_new] = places_.try_emplace(stack);
     if (is_new) known->second = each.process.place(stack);
-    if (!known->second.empty()) details.text("line", known->second);
+    if (!known->second.empty()) details["line"] = known->second;
   }
 
   void write_event(const Exported& each, const TimelineEvent& event) {
     const format::EventRecord& record = *event.record;
-    JsonObject details;
-    details.text("call", each.trace.call_name(record.entry_point));
-    details.text("state", fate_name(event.fate));
-    if (record.result != 0) details.text("error", error_label(record.result));
-    if (event.bytes() != 0) details.number("bytes", event.bytes());
+    Json details;
+    details["call"] = each.trace.call_name(record.entry_point);
+    details["state"] = fate_name(event.fate);
+    if (record.result != 0) details["error"] = error_label(record.result);
+    if (event.bytes() != 0) details["bytes"] = event.bytes();
     if (record.kind == format::EventKind::kLaunch) {
-      details.text("grid", dimensions_text(record.detail.launch.shape.grid));
-      details.text("block", dimensions_text(record.detail.launch.shape.block));
+      details["grid"] = dimensions_text(record.detail.launch.shape.grid);
+      details["block"] = dimensions_text(record.detail.launch.shape.block);
     }
     add_place(each, event.stack(each.symbols), details);
 
@@ -93,31 +91,27 @@ class Perfetto : public Exporter {
     const bool is_stuck = record.kind == format::EventKind::kSynchronize && record.left == 0;
     const uint64_t length =
         is_stuck ? elapsed(record.time, each.process.ending.time) : event.nanoseconds();
-    JsonObject slice = start(each, length != 0 ? "X" : "i", name);
-    if (length != 0) slice.raw("dur", microseconds(length));
-    slice.text("cat", event_kind_name(record.kind)).number("tid", track(each, title));
-    write(slice.raw("ts", microseconds(each.process.unix_ns(record.time))).object("args", details));
+    Json slice = start(each, length != 0 ? "X" : "i", name, std::move(details));
+    if (length != 0) slice["dur"] = static_cast<double>(length) / 1000;
+    slice["cat"] = event_kind_name(record.kind);
+    slice["tid"] = track(each, title);
+    write(slice, each.process.unix_ns(record.time));
   }
 
   void write_error(const Exported& each, const Error& error) {
     if (error.outcome == Outcome::kHarmless) return;
-    JsonObject details;
-    details.text("outcome", outcome_name(error.outcome)).number("count", error.count);
+    Json details = {{"outcome", outcome_name(error.outcome)}, {"count", error.count}};
     add_place(each, error.stack, details);
-    write(start(each, "i", error.text())
-              .text("cat", "error")
-              .number("tid", track(each, "Errors"))
-              .raw("ts", microseconds(each.process.unix_ns(error.record.time)))
-              .object("args", details));
+    Json event = start(each, "i", error.text(), details);
+    event.update({{"cat", "error"}, {"tid", track(each, "Errors")}});
+    write(event, each.process.unix_ns(error.record.time));
   }
 
   void write_memory(const Exported& each, const DeviceMemory& device, const std::string& title) {
     for (const MemoryPoint& point : device.series) {
-      write(start(each, "C", title)
-                .raw("ts", microseconds(each.process.began_unix_ns + point.elapsed_ns))
-                .object("args", JsonObject()
-                                    .number("bytes", point.live_bytes)
-                                    .number("highest", point.highest_bytes)));
+      write(
+          start(each, "C", title, {{"bytes", point.live_bytes}, {"highest", point.highest_bytes}}),
+          each.process.began_unix_ns + point.elapsed_ns);
     }
   }
 
@@ -131,8 +125,10 @@ class Perfetto : public Exporter {
 
 }  // namespace
 
-std::unique_ptr<Exporter> perfetto_exporter(std::ostream& out) {
-  return std::make_unique<Perfetto>(out);
+void write_perfetto(const ForEachTrace& for_each, std::ostream& out) {
+  Perfetto perfetto(out);
+  for_each([&](const Exported& each) { perfetto.add(each); });
+  out << "\n]}\n";
 }
 
 }  // namespace gpushim

@@ -1,5 +1,10 @@
 // Everything from a trace goes into the page as a text node or an attribute's value, never as markup.
-const report = JSON.parse(document.getElementById("data").textContent);
+// data.h describes the lines of JSON.
+const values = [];
+for (const line of document.getElementById("data").textContent.trim().split("\n")) {
+  values.push(JSON.parse(line, (_, value) => (value?.$ === undefined ? value : values[value.$])));
+}
+const report = values.pop();
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -75,6 +80,8 @@ function switcher(choices, choose) {
   press(0);
   return buttons.length > 1 && html("div.switcher", buttons);
 }
+
+const noteView = ({ text, is_warning }) => html(is_warning ? "p.warning" : "p.note", text);
 
 function legend(entries) {
   const entry = ([swatch, ...text]) => html("li", swatch, text);

@@ -17,7 +17,7 @@ function flameTree(device, moment, showsNative) {
     if (!node || site[moment] === 0) continue;
     const steps = showsNative || site.python.length === 0 ? [...site.python, ...site.native] : site.python;
     for (const step of steps) {
-      node = child(node, report.names[step], site.owner);
+      node = child(node, step, site.owner);
       node.bytes += site[moment];
     }
     node.stack ??= site.stack;

@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "tools/base/escape.h"
-#include "tools/output/html/sections.h"
+#include "tools/output/html/data.h"
 #include "tools/output/text/text.h"
 #include "tools/trace/load.h"
 
@@ -16,7 +16,6 @@ namespace {
 
 #include "html_assets.inc"
 
-constexpr size_t kFullRoom = 256;
 constexpr size_t kLongestTextReport = 40'000;
 
 constexpr const char* kPage = R"(<!DOCTYPE html>
@@ -32,7 +31,7 @@ constexpr const char* kPage = R"(<!DOCTYPE html>
 </head>
 <body>
 <main><pre id="text-report">{}</pre></main>
-<script id="data" type="application/json">{}</script>
+<script id="data" type="application/jsonl">{}</script>
 <script>
 "use strict";
 {}</script>
@@ -40,25 +39,12 @@ constexpr const char* kPage = R"(<!DOCTYPE html>
 </html>
 )";
 
-std::string replaced(std::string_view text, std::string_view less_than,
-                     std::string_view ampersand) {
-  std::string result;
-  for (const char letter : text) {
-    if (letter == '<') {
-      result += less_than;
-    } else if (letter == '&') {
-      result += ampersand;
-    } else {
-      result += letter;
-    }
-  }
-  return result;
+std::string as_element_text(std::string_view text) {
+  return replaced(replaced(text, '&', "&amp;"), '<', "&lt;");
 }
 
-std::string as_element_text(std::string_view text) { return replaced(text, "&lt;", "&amp;"); }
-
 // Only "<" can end a script or open a comment in it.
-std::string as_script_data(std::string_view json) { return replaced(json, "\\u003c", "&"); }
+std::string as_script_data(std::string_view json) { return replaced(json, '<', "\\u003c"); }
 
 std::optional<Trace> reload(const Process& process) {
   try {
@@ -69,32 +55,20 @@ std::optional<Trace> reload(const Process& process) {
   }
 }
 
-std::string page_data(const Report& report, const std::optional<Trace>& trace, size_t room) {
-  html::Writer writer(report, room);
-  JsonObject data;
-  html::add_summary(writer, data);
-  html::add_suspects(writer, data);
-  html::add_memory(writer, data);
-  if (trace) html::add_lanes(writer, *trace, data);
-  html::add_setup(writer, data);
-  writer.add_tables(data);
-  return data.raw("abridged", room < kFullRoom ? "true" : "false").json();
-}
-
 }  // namespace
 
 void write_html(const Report& report, std::ostream& out) {
   std::ostringstream text;
   write_text(report, {}, text);
   const std::string title =
-      clipped(printable(report.subject().name()), 100) + ": " + report.verdict.cause;
+      clipped(printable(report.subject().name()), 100) + ": " + view::answer(report.verdict).cause;
   const std::optional<Trace> trace = reload(report.subject());
   std::string page;
-  for (size_t room = kFullRoom; room > 0 && (page.empty() || page.size() > kLargestHtml);
+  for (size_t room = html::kFullRoom; room > 0 && (page.empty() || page.size() > kLargestHtml);
        room /= 2) {
     page = fmt::format(kPage, as_element_text(title), kStyle,
                        as_element_text(clipped(text.str(), kLongestTextReport)),
-                       as_script_data(page_data(report, trace, room)), kScript);
+                       as_script_data(html::page_data(report, trace, room)), kScript);
   }
   out << page;
 }

@@ -1,4 +1,4 @@
-// Memory over the run, and the card at the failure.
+// Memory over the run, and the whole GPU at the failure.
 const OWNER_COLOURS = 7;
 const OTHERS = "Others";
 
@@ -26,6 +26,8 @@ function bands(device) {
   return { owners: sizes.some((row) => row.at(-1) > 0) ? [...owners, OTHERS] : owners, sizes };
 }
 
+const isSpike = (point, index, series) => point.highest > Math.max(point.live, series[index - 1]?.live ?? 0);
+
 function ticks(highest, steps, most) {
   const step = steps.find((each) => highest / each <= most) ?? highest;
   return Array.from({ length: Math.floor(highest / step) + 1 }, (_, index) => index * step);
@@ -41,7 +43,7 @@ function memoryChart(device, width) {
   const failedAt = device.failure?.ns ?? report.failed_ns;
   const end = Math.max(report.duration_ns, series.at(-1)?.ns ?? 0, failedAt ?? 0, 1);
   // A ceiling far above the peak would flatten everything under it.
-  const ceilings = [["Limit", device.limit], ["Card", device.total]].filter(
+  const ceilings = [["Limit", device.limit], ["Total", device.total]].filter(
     ([name, bytes]) => bytes > 0 && (name === "Limit" ? bytes <= 8 * peak || device.failure : bytes <= 2 * peak),
   );
   const highest = Math.max(peak, 1024, ...ceilings.map(([, bytes]) => bytes)) * 1.08;
@@ -58,9 +60,7 @@ function memoryChart(device, width) {
     const d = `M${x(0)},${y(0)}${steps.join("")}H${x(end)}V${y(0)}Z`;
     return svg("path", { class: "band", d, style: { fill: ownerColour(owner) } });
   };
-  const spike = (point, index) =>
-    point.highest > Math.max(point.live, series[index - 1]?.live ?? 0) &&
-    line("spike", x(point.ns), y(point.live), x(point.ns), y(point.highest));
+  const spike = (point) => line("spike", x(point.ns), y(point.live), x(point.ns), y(point.highest));
   const isLate = failedAt > end / 2;
   const chart = svg(
     "svg",
@@ -73,7 +73,7 @@ function memoryChart(device, width) {
       label("axis", [x(ns), box.bottom + 18], timeText(ns), x(ns) > box.right - 20 ? "end" : "middle"),
     ),
     owners.map(area).reverse(),
-    series.map(spike),
+    series.filter(isSpike).map(spike),
     ceilings.map(([name, bytes], index) => [
       line(`ceiling ${name.toLowerCase()}`, box.left, y(bytes), box.right, y(bytes)),
       label(`mark ${name.toLowerCase()}`, [box.left + 6 + 120 * index, y(bytes) - 6], `${name} ${bytesText(bytes)}`),
@@ -95,8 +95,8 @@ function memoryChart(device, width) {
   });
 }
 
-// The whole card at the failure: this process's owners, what is not on its books, and what was free.
-function cardBar(device) {
+// The whole GPU at the failure: this process's owners, what it cannot account for, and what was free.
+function gpuBar(device) {
   const { failure } = device;
   if (failure?.free === undefined) return null;
   const parts = [
@@ -106,8 +106,8 @@ function cardBar(device) {
   ].filter(([name, bytes]) => bytes > 0 || name === "Free");
   const piece = ([, bytes, background]) => html("span", { style: { flexGrow: bytes / device.total, background } });
   return [
-    html("h3", "The whole card at the failure"),
-    html("div.card-bar", parts.map(piece)),
+    html("h3", "The whole GPU at the failure"),
+    html("div.gpu-bar", parts.map(piece)),
     legend(parts.map(([name, bytes, colour]) => [swatch(colour), name, html("b", bytesText(bytes))])),
   ];
 }
@@ -120,7 +120,6 @@ function deviceView(device) {
     device.total > 0 && bytesText(device.total),
     device.limit > 0 && `limited to ${bytesText(device.limit)}`,
   ];
-  const hasSpikes = device.series.some((point, index) => point.highest > Math.max(point.live, device.series[index - 1]?.live ?? 0));
   return [
     html(
       "div.card",
@@ -128,10 +127,11 @@ function deviceView(device) {
       figure,
       legend([
         ...bands(device).owners.map((owner) => [swatch(ownerColour(owner)), owner]),
-        hasSpikes && [html("i.spike"), "Held briefly"],
+        device.series.some(isSpike) && [html("i.spike"), "Held briefly"],
         [html("i.peak"), "Peak", html("b", bytesText(device.peak))],
       ]),
-      cardBar(device),
+      gpuBar(device),
+      device.notes.map(noteView),
     ),
     device.peak > 0 && flameCard(device),
   ];

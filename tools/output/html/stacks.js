@@ -1,31 +1,17 @@
-function frameList(title, indexes) {
-  const row = (frame) =>
-    html(
-      frame.own ? "li.own" : "li",
-      frame.place,
-      frame.module && html("span.faint", ` (${frame.module})`),
-      frame.source && html("code.source", frame.source),
-    );
-  const frames = indexes.map((index) => report.frames[index]);
+function frameList(title, frames) {
+  const row = ({ place, source, is_own }) => html(is_own ? "li.own" : "li", place, source && html("code.source", source));
   return frames.length > 0 && [html("h4", title), html("ol.frames", frames.map(row))];
 }
 
 // Innermost first. Native frames wait behind a click where there are Python ones to read.
-function stackView(index) {
-  const { python, native, inferred } = report.stacks[index];
-  if (python.length + native.length === 0) return html("p.faint", "No stack was recorded.");
-  if (python.length === 0) return frameList("Native stack, innermost first", native);
+function stackView({ python, native, inferred }) {
+  const nativeList = () => frameList("Native stack, innermost first", native);
+  if (python.length === 0) return nativeList() || html("p.faint", "No stack was recorded.");
   return [
     frameList(`Python stack, ${inferred ? "inferred from another thread" : "innermost first"}`, python),
-    native.length > 0 &&
-      disclosure("more", counted(native.length, "native frame"), () =>
-        frameList("Native stack, innermost first", native),
-      ),
+    native.length > 0 && disclosure("more", counted(native.length, "native frame"), nativeList),
   ];
 }
 
-// The user's own line in a stack.
-function placeView(index) {
-  const { place, source } = report.stacks[index];
-  return html("span.place", html("span", place || "no stack"), source && html("code.source", source));
-}
+const lineView = ({ place, source }) =>
+  html("span.place", html("span", place || "no stack"), source && html("code.source", source));

@@ -1,23 +1,16 @@
 #include "tools/output/json/json.h"
 
-#include <nlohmann/json.hpp>
-
 #include "tools/facts/memory_findings.h"
+#include "tools/output/json/value.h"
+#include "tools/output/view/view.h"
 #include "tools/trace/cuda_errors.h"
 
 namespace gpushim {
 namespace {
 
-using Json = nlohmann::ordered_json;
-using format::EventKind;
-
 constexpr int kSchema = 1;
 // With more processes than this, only the verdict's has its allocation sites and their stacks.
 constexpr size_t kMaxDetailed = 16;
-
-std::string dumped(const Json& value) {
-  return value.dump(-1, ' ', true, Json::error_handler_t::replace);
-}
 
 Json known(std::string_view text) { return text.empty() ? Json() : Json(text); }
 Json known(uint64_t number) { return number == 0 ? Json() : Json(number); }
@@ -29,13 +22,16 @@ Json known(const std::optional<Value>& value) {
 
 Json seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
-template <typename Items, typename Convert>
-Json array_of(const Items& items, Convert convert) {
-  Json array = Json::array();
-  for (const auto& item : items) array.push_back(convert(item));
-  return array;
+Json merged(Json object, const Json& more) {
+  object.update(more);
+  return object;
 }
 
+Json kernel_json(const KernelName* kernel) {
+  return kernel != nullptr ? Json(kernel->demangled) : Json();
+}
+
+// Frames are most of the output, and a list in braces makes a temporary array for each member.
 Json python_frame(const Frame& frame) {
   Json json;
   json["function"] = known(frame.function);
@@ -53,15 +49,9 @@ Json native_frame(const Frame& frame) {
 }
 
 Json stack_json(const Stack& stack) {
-  Json json;
-  json["native"] = array_of(stack.native_frames(), native_frame);
-  json["python"] = array_of(stack.python_frames(), python_frame);
-  json["python_inferred"] = stack.python_inferred;
-  return json;
-}
-
-Json kernel_json(const KernelName* kernel) {
-  return kernel != nullptr ? Json(kernel->demangled) : Json();
+  return {{"native", array_of(stack.native_frames(), native_frame)},
+          {"python", array_of(stack.python_frames(), python_frame)},
+          {"python_inferred", stack.python_inferred}};
 }
 
 Json ending_json(const Ending& ending) {
@@ -82,268 +72,221 @@ Json refusal_json(format::Refusal refusal) {
 }
 
 Json error_json(const Error& error) {
-  Json json;
-  json["call"] = error.call;
-  json["code"] = error.number();
-  json["name"] = known(error.name());
-  json["count"] = error.count;
-  json["outcome"] = outcome_name(error.outcome);
-  json["refused_by"] = refusal_json(refusal_of(error));
-  return json;
+  return {{"call", error.call},
+          {"code", error.number()},
+          {"name", known(error.name())},
+          {"count", error.count},
+          {"outcome", outcome_name(error.outcome)},
+          {"refused_by", refusal_json(refusal_of(error))}};
 }
 
 Json failure_json(const Error& error) {
-  Json json = error_json(error);
-  json["description"] = error.code != 0 ? known(error_description(error.code)) : Json();
-  json["thread"] = error.record.thread;
-  json["device"] = known(error.device);
-  json["kernel"] = kernel_json(error.kernel);
-  json["driver_log"] = known(error.driver_log);
-  json["python_inferred"] = error.stack.python_inferred;
-  json["stack"] = stack_json(error.stack);
-  return json;
+  return merged(error_json(error),
+                {{"description", error.code != 0 ? known(error_description(error.code)) : Json()},
+                 {"thread", error.record.thread},
+                 {"device", known(error.device)},
+                 {"kernel", kernel_json(error.kernel)},
+                 {"driver_log", known(error.driver_log)},
+                 {"python_inferred", error.stack.python_inferred},
+                 {"stack", stack_json(error.stack)}});
 }
 
 Json shape_json(const format::Shape& shape) {
-  Json json;
-  json["grid"] = shape.grid;
-  json["block"] = shape.block;
-  json["shared_bytes"] = shape.shared_bytes;
-  return json;
+  return {{"grid", shape.grid}, {"block", shape.block}, {"shared_bytes", shape.shared_bytes}};
 }
 
 Json suspect_json(const Suspect& suspect) {
   constexpr std::array kKinds = {"", "kernel", "graph", "copy", "fill"};
-  Json json;
-  json["kernel"] = kernel_json(suspect.kernel);
-  json["mangled"] = suspect.kernel != nullptr ? Json(suspect.kernel->mangled) : Json();
-  json["label"] = suspect.label();
-  json["kind"] = kKinds.at(static_cast<size_t>(suspect.kind));
-  json["call"] = suspect.call;
-  json["count"] = suspect.count;
-  json["shape"] = suspect.kind == EventKind::kLaunch ? shape_json(suspect.shape) : Json();
-  json["bytes"] = known(suspect.bytes);
-  json["stream"] = known(suspect.stream);
-  json["thread"] = suspect.thread;
-  json["oddities"] = suspect.oddities();
-  json["python_inferred"] = suspect.stack.python_inferred;
-  json["stack"] = stack_json(suspect.stack);
-  json["graph_launch"] = suspect.graph_launch ? stack_json(*suspect.graph_launch) : Json();
-  return json;
+  return {
+      {"kernel", kernel_json(suspect.kernel)},
+      {"mangled", suspect.kernel != nullptr ? Json(suspect.kernel->mangled) : Json()},
+      {"label", suspect.label()},
+      {"kind", kKinds.at(static_cast<size_t>(suspect.kind))},
+      {"call", suspect.call},
+      {"count", suspect.count},
+      {"shape", suspect.kind == format::EventKind::kLaunch ? shape_json(suspect.shape) : Json()},
+      {"bytes", known(suspect.bytes)},
+      {"stream", known(suspect.stream)},
+      {"thread", suspect.thread},
+      {"oddities", suspect.oddities()},
+      {"python_inferred", suspect.stack.python_inferred},
+      {"stack", stack_json(suspect.stack)},
+      {"graph_launch", suspect.graph_launch ? stack_json(*suspect.graph_launch) : Json()}};
 }
 
 Json window_json(const Window& window) {
-  Json json;
-  json["operations"] = window.operations();
-  json["incomplete"] = window.is_incomplete;
-  json["markers"] = window.used_markers;
-  json["on_other_contexts"] = window.on_other_contexts;
-  return json;
+  return {{"operations", window.operations()},
+          {"incomplete", window.is_incomplete},
+          {"markers", window.used_markers},
+          {"on_other_contexts", window.on_other_contexts}};
 }
 
 Json in_flight_json(const CallInFlight& call) {
-  Json json;
-  json["call"] = call.call;
-  json["thread"] = call.thread;
-  json["seconds"] = call.nanoseconds ? seconds(*call.nanoseconds) : Json();
-  json["stack"] = stack_json(call.stack);
-  return json;
+  return {{"call", call.call},
+          {"thread", call.thread},
+          {"seconds", call.nanoseconds ? seconds(*call.nanoseconds) : Json()},
+          {"stack", stack_json(call.stack)}};
 }
 
-Json card_json(const std::optional<CardUse>& card) {
-  if (!card) return {};
-  Json json;
-  json["seconds"] = seconds(card->elapsed_ns);
-  json["live_bytes"] = card->live_bytes;
-  json["unattributed_bytes"] = card->unattributed_bytes;
-  json["free_bytes"] = card->free_bytes;
-  return json;
+Json gpu_use_json(const auto& use) {
+  if (!use) return {};
+  return {{"seconds", seconds(use->elapsed_ns)},
+          {"live_bytes", use->live_bytes},
+          {"unattributed_bytes", use->unattributed_bytes},
+          {"free_bytes", use->free_bytes}};
 }
 
-Json shortage_json(const MemoryAtFailure& failure) {
-  Json json;
-  json["live_bytes"] = failure.live_bytes;
-  json["cached_bytes"] = failure.cached_bytes;
-  json["card"] = card_json(failure.card);
-  json["host_total_bytes"] = known(failure.host_total_bytes);
-  json["host_available_bytes"] =
-      failure.host_total_bytes != 0 ? Json(failure.host_available_bytes) : Json();
-  json["users"] = array_of(failure.users, [](const DeviceUser& user) {
-    return Json{{"pid", user.pid}, {"name", known(user.name)}, {"bytes", known(user.bytes)}};
-  });
-  return json;
+Json user_json(const DeviceUser& user) {
+  return {{"pid", user.pid}, {"name", known(user.name)}, {"bytes", known(user.bytes)}};
+}
+
+Json out_of_memory_json(const MemoryAtFailure& failure) {
+  return {{"live_bytes", failure.live_bytes},
+          {"cached_bytes", failure.cached_bytes},
+          {"card", gpu_use_json(failure.card)},
+          {"host_total_bytes", known(failure.host_total_bytes)},
+          {"host_available_bytes",
+           failure.host_total_bytes != 0 ? Json(failure.host_available_bytes) : Json()},
+          {"users", array_of(failure.users, user_json)}};
 }
 
 Json holder_json(const MemoryHolder& holder) {
-  Json json;
-  json["owner"] = holder.owner;
-  json["live_bytes"] = holder.live.bytes;
-  json["live_blocks"] = holder.live.blocks;
-  json["peak_bytes"] = holder.peak_bytes;
-  json["bytes_at_peak"] = holder.at_peak.bytes;
-  json["bytes_at_failure"] = holder.at_failure.bytes;
-  json["allocations"] = holder.allocations;
-  return json;
+  return {{"owner", holder.owner},
+          {"live_bytes", holder.live.bytes},
+          {"live_blocks", holder.live.blocks},
+          {"peak_bytes", holder.peak_bytes},
+          {"bytes_at_peak", holder.at_peak.bytes},
+          {"bytes_at_failure", holder.at_failure.bytes},
+          {"allocations", holder.allocations}};
 }
 
 Json site_json(const MemorySite& site) {
-  Json json = holder_json(site);
-  json["kind"] = memory_kind_name(site.kind);
-  json["grabbed_bytes"] = known(site.grabbed_bytes);
-  json["stack"] = stack_json(site.stack);
-  return json;
+  return merged(holder_json(site), {{"kind", memory_kind_name(site.kind)},
+                                    {"grabbed_bytes", known(site.grabbed_bytes)},
+                                    {"stack", stack_json(site.stack)}});
 }
 
 Json point_json(const MemoryPoint& point) {
-  Json json;
-  json["seconds"] = seconds(point.elapsed_ns);
-  json["live_bytes"] = point.live_bytes;
-  json["lowest_bytes"] = point.lowest_bytes;
-  json["highest_bytes"] = point.highest_bytes;
-  return json;
+  return {{"seconds", seconds(point.elapsed_ns)},
+          {"live_bytes", point.live_bytes},
+          {"lowest_bytes", point.lowest_bytes},
+          {"highest_bytes", point.highest_bytes}};
 }
 
 // What pinned memory and address space have too.
 Json holdings_json(const DeviceMemory& device, bool is_detailed) {
-  Json json;
-  json["live_bytes"] = device.live_bytes;
-  json["peak_bytes"] = device.peak_bytes;
-  json["at_failure"] = device.failure ? shortage_json(*device.failure) : Json();
-  json["owners"] = array_of(device.owners, holder_json);
-  json["sites"] = is_detailed ? array_of(device.sites, site_json) : Json();
-  json["series"] = is_detailed ? array_of(device.series, point_json) : Json();
-  return json;
+  return {{"live_bytes", device.live_bytes},
+          {"peak_bytes", device.peak_bytes},
+          {"at_failure", device.failure ? out_of_memory_json(*device.failure) : Json()},
+          {"owners", array_of(device.owners, holder_json)},
+          {"sites", is_detailed ? array_of(device.sites, site_json) : Json()},
+          {"series", is_detailed ? array_of(device.series, point_json) : Json()}};
 }
 
-Json device_json(const DeviceMemory& device, bool is_detailed) {
-  Json json;
-  json["device"] = device.device;
-  json["name"] = known(device.name);
-  json["total_bytes"] = known(device.total_bytes);
-  json["limit_bytes"] = known(device.limit_bytes);
-  json["headroom_bytes"] = known(device.headroom_bytes);
-  json["refused"] = {{"limit", device.refused_by_limit},
-                     {"headroom", device.refused_by_headroom},
-                     {"strict", device.refused_by_strict}};
-  json["at_first_context"] = card_json(device.at_first_context);
-  json["latest"] = card_json(device.latest);
-  json.update(holdings_json(device, is_detailed));
-  return json;
-}
-
-void add_memory(Json& json, const Memory& memory, bool is_detailed) {
-  json["memory"] = array_of(
-      memory.devices, [&](const DeviceMemory& device) { return device_json(device, is_detailed); });
-  json["pinned_host"] = holdings_json(memory.pinned_host, is_detailed);
-  json["address_space"] = holdings_json(memory.address_space, is_detailed);
+Json device_json(const DeviceMemory& device) {
+  return {{"device", device.device},
+          {"name", known(device.name)},
+          {"total_bytes", known(device.total_bytes)},
+          {"limit_bytes", known(device.limit_bytes)},
+          {"headroom_bytes", known(device.headroom_bytes)},
+          {"refused", Json{{"limit", device.refused_by_limit},
+                           {"headroom", device.refused_by_headroom},
+                           {"strict", device.refused_by_strict}}},
+          {"at_first_context", gpu_use_json(device.at_first_context)},
+          {"latest", gpu_use_json(device.latest)}};
 }
 
 Json launches_json(const KernelLaunches& row) {
-  Json json;
-  json["kernel"] = kernel_json(row.kernel);
-  json["graph"] = row.is_graph;
-  json["launches"] = row.launches;
-  return json;
+  return {{"kernel", kernel_json(row.kernel)}, {"graph", row.is_graph}, {"launches", row.launches}};
 }
 
 Json change_json(const ChangedVariable& change) {
-  Json json;
-  json["variable"] = change.name;
-  json["value"] = change.value;
-  json["previous"] = known(change.previous);
-  return json;
+  return {{"variable", change.name}, {"value", change.value}, {"previous", known(change.previous)}};
 }
 
 Json gpu_json(const Gpu& gpu) {
-  Json json;
-  json["device"] = gpu.record.ordinal;
-  json["name"] = known(gpu.name);
-  json["uuid"] = known(gpu.uuid);
-  json["pci_address"] = known(gpu.pci_address);
-  json["capability"] = {gpu.record.capability_major, gpu.record.capability_minor};
-  json["integrated"] = gpu.record.is_integrated != 0;
-  json["watchdog"] = gpu.record.has_watchdog != 0;
-  return json;
+  return {{"device", gpu.record.ordinal},
+          {"name", known(gpu.name)},
+          {"uuid", known(gpu.uuid)},
+          {"pci_address", known(gpu.pci_address)},
+          {"capability", Json{gpu.record.capability_major, gpu.record.capability_minor}},
+          {"integrated", gpu.record.is_integrated != 0},
+          {"watchdog", gpu.record.has_watchdog != 0}};
 }
 
 Json library_json(const Library& library) {
-  Json json;
-  json["path"] = library.real_path;
-  json["version"] = known(library.version);
-  json["needed_by"] = known(library.needed_by);
-  return json;
+  return {{"path", library.real_path},
+          {"version", known(library.version)},
+          {"needed_by", known(library.needed_by)}};
 }
 
 Json exception_json(const PythonException& exception) {
-  Json json;
-  json["type"] = exception.type;
-  json["message"] = exception.message;
-  json["stack"] = stack_json(exception.stack);
-  return json;
+  return {{"type", exception.type},
+          {"message", exception.message},
+          {"stack", stack_json(exception.stack)}};
 }
 
 // All but the suspects.
-Json process_json(const Diagnosis& diagnosis, bool has_memory_detail) {
+Json process_json(const Diagnosis& diagnosis, bool is_detailed) {
   const Process& process = diagnosis.process;
   const Stack& crash = process.ending.crash_stack;
-  Json json;
-  json["pid"] = process.pid;
-  json["parent_pid"] = process.parent_pid;
-  json["host"] = known(process.host);
-  json["rank"] = known(process.rank);
-  json["ranks"] = known(process.job.size);
-  json["role"] = role_name(diagnosis.role);
-  json["trace"] = process.trace_path;
-  json["command"] = process.arguments;
-  json["directory"] = known(process.directory);
-  json["cause"] = diagnosis.verdict.cause;
-  json["ending"] = ending_json(process.ending);
-  json["crash_stack"] = crash.empty() ? Json() : stack_json(crash);
-  json["seconds"] = seconds(process.duration_ns());
-  json["waited_seconds"] = seconds(process.activity.waited_ns);
-  json["driver_version"] = known(process.driver_version);
-  json["driver_path"] = known(process.driver_path);
-  json["kernel_module"] = known(process.evidence.kernel_module);
-  json["gpus"] = array_of(process.evidence.gpus, gpu_json);
-  json["libraries"] = array_of(process.evidence.libraries, library_json);
-  json["exceptions"] = array_of(process.evidence.exceptions, exception_json);
-  json["environment"] = process.environment;
-  json["changes"] = array_of(process.changes, change_json);
-  json["calls"] = process.activity.calls;
-  json["launches"] = process.activity.launches;
-  json["kernels"] = array_of(process.activity.kernels, launches_json);
-  json["errors"] = array_of(process.errors, error_json);
-  json["failure"] = process.failure ? failure_json(*process.failure) : Json();
-  json["in_flight"] = array_of(process.activity.in_flight, in_flight_json);
-  add_memory(json, process.memory, has_memory_detail);
-  json["window"] = window_json(process.window);
-  return json;
+  const auto memory_json = [&](const DeviceMemory& device) {
+    return merged(device_json(device), holdings_json(device, is_detailed));
+  };
+  return {{"pid", process.pid},
+          {"parent_pid", process.parent_pid},
+          {"host", known(process.host)},
+          {"rank", known(process.rank)},
+          {"ranks", known(process.job.size)},
+          {"role", role_name(diagnosis.role)},
+          {"trace", process.trace_path},
+          {"command", process.arguments},
+          {"directory", known(process.directory)},
+          {"cause", view::answer(diagnosis.verdict).cause},
+          {"ending", ending_json(process.ending)},
+          {"crash_stack", crash.empty() ? Json() : stack_json(crash)},
+          {"seconds", seconds(process.duration_ns())},
+          {"waited_seconds", seconds(process.activity.waited_ns)},
+          {"driver_version", known(process.driver_version)},
+          {"driver_path", known(process.driver_path)},
+          {"kernel_module", known(process.evidence.kernel_module)},
+          {"gpus", array_of(process.evidence.gpus, gpu_json)},
+          {"libraries", array_of(process.evidence.libraries, library_json)},
+          {"exceptions", array_of(process.evidence.exceptions, exception_json)},
+          {"environment", process.environment},
+          {"changes", array_of(process.changes, change_json)},
+          {"calls", process.activity.calls},
+          {"launches", process.activity.launches},
+          {"kernels", array_of(process.activity.kernels, launches_json)},
+          {"errors", array_of(process.errors, error_json)},
+          {"failure", process.failure ? failure_json(*process.failure) : Json()},
+          {"in_flight", array_of(process.activity.in_flight, in_flight_json)},
+          {"memory", array_of(process.memory.devices, memory_json)},
+          {"pinned_host", holdings_json(process.memory.pinned_host, is_detailed)},
+          {"address_space", holdings_json(process.memory.address_space, is_detailed)},
+          {"window", window_json(process.window)}};
 }
 
 Json verdict_json(const Report& report) {
-  const Verdict& verdict = report.verdict;
-  Json json;
-  json["cause"] = verdict.cause;
-  json["confidence"] = confidence_name(verdict.confidence);
-  json["pid"] = verdict.is_healthy() ? Json() : Json(report.subject().pid);
-  json["rank"] = verdict.is_healthy() ? Json() : known(report.subject().rank);
-  json["summary"] = verdict.summary;
-  json["evidence"] = verdict.evidence;
-  json["ruled_out"] = verdict.ruled_out;
-  json["advice"] = array_of(verdict.advice, [](const Advice& advice) {
-    return advice.command.empty() ? advice.text : advice.text + " " + advice.command;
-  });
-  return json;
+  const view::Answer answer = view::answer(report.verdict);
+  const auto sentence = [](const view::Step& step) {
+    return step.command.empty() ? step.text : step.text + " " + step.command;
+  };
+  return {{"cause", answer.cause},
+          {"confidence", answer.confidence},
+          {"pid", answer.is_healthy ? Json() : Json(report.subject().pid)},
+          {"rank", answer.is_healthy ? Json() : known(report.subject().rank)},
+          {"summary", answer.summary},
+          {"evidence", answer.evidence},
+          {"ruled_out", answer.ruled_out},
+          {"advice", array_of(answer.advice, sentence)}};
 }
 
 // Writes an object with one more member, an array, an item at a time. The stacks of a thousand
 // ranks' suspects would not fit in memory as one value.
-template <typename Items, typename Write>
-void write_with_array(std::ostream& out, const Json& object, const char* name, const Items& items,
-                      Write write) {
-  std::string head = dumped(object);
-  head.back() = ',';
-  out << head << dumped(name) << ":[";
+void write_with_array(std::ostream& out, const Json& object, const char* name, const auto& items,
+                      const auto& write) {
+  out << dumped_up_to(object, name) << '[';
   for (const auto& item : items) {
     out << (&item == items.data() ? "\n" : ",\n");
     write(item);
@@ -354,11 +297,10 @@ void write_with_array(std::ostream& out, const Json& object, const char* name, c
 }  // namespace
 
 void write_json(const Report& report, std::ostream& out) {
-  Json head;
-  head["schema"] = kSchema;
-  head["verdict"] = verdict_json(report);
-  head["warnings"] = report.warnings;
-  head["missing_ranks"] = report.missing_ranks;
+  const Json head = {{"schema", kSchema},
+                     {"verdict", verdict_json(report)},
+                     {"warnings", report.warnings},
+                     {"missing_ranks", report.missing_ranks}};
   write_with_array(out, head, "processes", report.processes, [&](const Diagnosis& each) {
     const bool is_detailed =
         report.processes.size() <= kMaxDetailed || &each.process == &report.subject();

@@ -1,200 +1,237 @@
+// Lays the view out for a terminal. A section with nothing to say writes nothing.
 #include "tools/output/text/text.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "tools/base/escape.h"
 #include "tools/base/words.h"
-#include "tools/output/text/text_sections.h"
-#include "tools/symbols/user_code.h"
-#include "tools/trace/cuda_errors.h"
 
 namespace gpushim {
-namespace text {
 namespace {
 
-void write_headline(const View& view) {
-  const Process& process = view.process;
-  const std::string of_size = process.job.size != 0 ? fmt::format(" of {}", process.job.size) : "";
-  const bool vanished = process.ending.kind == Ending::Kind::kVanished;
-  view.page.line(fmt::format("{} ({}pid {}{}) {} after {}{}", process.name(),
-                             process.rank ? fmt::format("rank {}{}, ", *process.rank, of_size) : "",
-                             process.pid, process.host.empty() ? "" : " on " + process.host,
-                             process.ending.text(), vanished ? "at least " : "",
-                             duration_text(process.duration_ns())),
-                 Style::kStrong);
-}
+using view::first;
 
-void write_cause(const View& view) {
-  const Verdict& verdict = view.report.verdict;
-  view.page.section(verdict.is_healthy() ? "Result" : "Cause");
-  std::string summary = verdict.summary;
-  if (verdict.cause == "unknown") {
-    summary.insert(0, "Unknown. ");
-  } else if (verdict.confidence != Confidence::kCertain) {
-    summary.insert(0, verdict.confidence == Confidence::kLikely ? "Likely: " : "Possible: ");
-  }
-  view.page.paragraph(summary, verdict.is_healthy() ? Style::kPlain : Style::kBad);
-  for (const std::string& sentence : verdict.evidence) view.page.paragraph(sentence);
-  for (const std::string& sentence : verdict.ruled_out) view.page.paragraph(sentence);
-}
+std::string source_of(const view::Line& line) { return clipped(line.source, 84); }
+std::string place_or_none(const std::string& place) { return place.empty() ? "(no stack)" : place; }
 
-std::string noticed_text(const Process& process) {
-  const Error& error = *process.failure;
-  if (error.record.met_by_shim != 0)
-    return fmt::format("in the shim's own wait after {}.", error.call);
-  for (const Suspect& suspect : process.window.suspects) {
-    if (suspect.returned_fault)
-      return fmt::format("in {}, which waits for its own work and for all before it.", error.call);
-  }
-  return fmt::format("in {}. GPU errors surface late, so this line need not be the culprit.",
-                     error.call);
-}
-
-// The driver starts each line with bracketed fields, and ends with a line that repeats the code.
-std::vector<std::string> telling_lines(const std::vector<std::string>& log) {
-  std::vector<std::string> lines;
-  for (std::string_view line : log) {
-    while (line.starts_with('[') && contains(line, "]")) line.remove_prefix(line.find(']') + 1);
-    if (line.starts_with(' ')) line.remove_prefix(1);
-    if (!line.empty() && !line.starts_with("Returning ")) lines.emplace_back(line);
-  }
-  return lines;
-}
-
-void write_failure(const View& view) {
-  constexpr size_t kLogLinesShown = 3;
-  if (!view.process.failure) return;
-  const Error& error = *view.process.failure;
-  const bool is_fault = view.process.has_fault();
-  view.page.section(is_fault ? "Noticed" : "Failed");
-  view.page.paragraph(is_fault ? noticed_text(view.process) : "in " + error.call);
-  write_stack(view, error.stack);
-
-  view.page.section("Driver");
-  std::vector<std::string> log = split(error.driver_log, '\n');
-  if (!view.full) log = telling_lines(log);
-  // The last lines are the ones about this failure.
-  const size_t hidden = log.size() - view.shown(log.size(), kLogLinesShown);
-  for (size_t index = hidden; index < log.size(); ++index) view.page.paragraph(log[index]);
-  write_remainder(view, hidden, "earlier line");
-}
-
-void write_crash(const View& view) {
-  const Ending& ending = view.process.ending;
-  // After a failed call, the abort is only the program giving up.
-  if (ending.crash_stack.empty() ||
-      (view.process.failure && ending.code == kAbortSignal && !view.full))
-    return;
-  view.page.section("Crashed");
-  const std::vector<Frame> frames = ending.crash_stack.native_frames();
-  const auto origin = std::find_if(frames.begin(), frames.end(), [](const Frame& frame) {
-    return !is_language_runtime(frame.module);
-  });
-  view.page.paragraph(fmt::format(
-      "{} on thread {}{}", signal_name(ending.code), ending.crashed_thread,
-      origin != frames.end() ? ", at " + place_text(*origin, view.process.directory) : ""));
-  write_stack(view, ending.crash_stack);
-}
-
-void write_in_flight(const View& view) {
-  constexpr size_t kCallsShown = 3;
-  const Ending& ending = view.process.ending;
-  const bool is_running = ending.kind == Ending::Kind::kRunning;
-  const bool is_beside_the_point =
-      view.process.has_fault() || !(ending.failed() || ending.interrupted());
-  if (!is_running && is_beside_the_point && !view.full) return;
-  const std::vector<CallInFlight>& calls = view.process.activity.in_flight;
-  const size_t shown = view.shown(calls.size(), kCallsShown);
-  view.page.section("In call");
-  for (size_t index = 0; index < shown; ++index) {
-    const CallInFlight& call = calls[index];
-    // A process that vanished left no time to measure to.
-    const bool is_timed = call.nanoseconds && ending.kind != Ending::Kind::kVanished;
-    view.page.paragraph(fmt::format("Thread {} {} in {}{}", call.thread, is_running ? "is" : "was",
-                                    call.call,
-                                    is_timed ? ", for " + duration_text(*call.nanoseconds) : ""));
-    if (call.thread != ending.crashed_thread) write_stack(view, call.stack);
-  }
-  write_remainder(view, calls.size() - shown, "more thread");
-}
-
-void write_errors(const View& view) {
+// With no places, the rows are indented to go under their line of code.
+std::vector<Row> rows_of(const std::vector<view::SuspectGroup>& groups, bool has_places) {
   std::vector<Row> rows;
-  for (const Error& error : view.process.errors) {
-    rows.push_back({{error.call},
-                    {error.label()},
-                    {"x" + number_text(error.count)},
-                    {outcome_name(error.outcome)},
-                    {view.process.place(error.stack)}});
+  for (const view::SuspectGroup& group : groups) {
+    rows.push_back({{(has_places ? "" : "  ") + group.label, Style::kStrong},
+                    {group.count > 1 ? "x" + number_text(group.count) : ""},
+                    {group.size},
+                    {group.stream},
+                    {has_places ? group.line.place : ""},
+                    {joined(group.oddities, "; "), Style::kNotable}});
   }
-  view.page.section("Errors");
-  view.page.table(rows);
+  return rows;
 }
 
-// What the shim changes is how memory is allocated.
-bool may_be_about_memory(const Process& process) {
-  return process.failure &&
-         (process.failure->code == kOutOfMemory || process.failure->is_library_handle());
-}
+class TextReport {
+ public:
+  TextReport(const Report& report, const TextOptions& options, std::ostream& out)
+      : page_(out, options.colour), report_(report), full_(options.full) {}
 
-void write_changes(const View& view) {
-  view.page.section("Changed");
-  std::vector<std::string> changes;
-  for (const ChangedVariable& change : view.process.changes) {
-    changes.push_back(fmt::format("{}={}{}", change.name, change.value,
-                                  change.previous ? " (was " + *change.previous + ")" : ""));
-  }
-  if (changes.empty()) return;
-  view.page.paragraph(
-      fmt::format("The shim set {}. GPUSHIM_GROWTH=off changes nothing.", joined(changes, ", ")));
-}
+  void write() {
+    const view::Headline headline = view::headline(process_);
+    page_.line(fmt::format("{} ({}) {}", headline.name, headline.who, headline.ending),
+               Style::kStrong);
+    page_.section(answer_.is_healthy ? "Result" : "Cause");
+    page_.paragraph(answer_.doubt + answer_.summary,
+                    answer_.is_healthy ? Style::kPlain : Style::kBad);
+    for (const std::string& sentence : answer_.evidence) page_.paragraph(sentence);
+    for (const std::string& sentence : answer_.ruled_out) page_.paragraph(sentence);
 
-void write_warnings(const View& view) {
-  constexpr size_t kWarningsShown = 4;
-  const std::vector<std::string>& warnings = view.report.warnings;
-  const size_t shown = view.shown(warnings.size(), kWarningsShown);
-  view.page.section("Warnings");
-  for (size_t index = 0; index < shown; ++index)
-    view.page.paragraph(warnings[index], Style::kNotable);
-  write_remainder(view, warnings.size() - shown, "more warning");
-}
+    const view::Sites sites = view::sites(process_, full_);
+    write_sites(sites.crash);
+    if (!process_.has_fault()) write_sites(sites.in_flight);
+    write_suspects();
+    write_sites(sites.failure);
+    write_sites(sites.exception);
+    if (process_.has_fault()) write_sites(sites.in_flight);
+    write_processes();
+    if (full_ || answer_.is_healthy) write_totals();
+    if (full_) write_errors();
+    write_memory();
+    page_.section("Changed");
+    page_.paragraph(view::changes(process_, answer_, full_));
 
-void write_advice(const View& view) {
-  view.page.section("Next");
-  bool has_mask = false;
-  for (const Advice& advice : view.report.verdict.advice) {
-    view.page.paragraph(advice.text);
-    if (!advice.command.empty()) view.page.line("  " + advice.command, Style::kCommand);
-    has_mask |= contains(advice.command, "***");
+    page_.section("Warnings");
+    for (const std::string& each : first(report_.warnings, most(4))) {
+      page_.paragraph(each, Style::kNotable);
+    }
+    write_remainder(beyond(report_.warnings, 4), "more warning");
+    page_.section("Next");
+    write_advice(answer_, page_);
   }
-  if (has_mask) {
-    view.page.paragraph("The asterisks are a value that was masked as a secret: put it back.",
-                        Style::kFaint);
+
+ private:
+  // How many items to show, if `brief` of them fit the screen.
+  size_t most(size_t brief) const { return full_ ? SIZE_MAX : brief; }
+  size_t beyond(const auto& items, size_t brief) const {
+    return items.size() - std::min(items.size(), most(brief));
   }
-}
+
+  void write_remainder(size_t hidden, std::string_view singular, std::string_view plural = {}) {
+    if (hidden == 0) return;
+    page_.line(fmt::format("... and {}; --full shows all", counted(hidden, singular, plural)),
+               Style::kFaint);
+  }
+
+  void write_notes(const std::vector<view::Note>& notes) {
+    for (const view::Note& note : notes) {
+      page_.paragraph(note.text, note.is_warning ? Style::kNotable : Style::kPlain);
+    }
+  }
+
+  void write_frames(const Stack& stack) {
+    if (!full_) return;
+    const auto list = [&](const char* title, const std::vector<Frame>& frames) {
+      if (!frames.empty()) page_.line(title, Style::kFaint);
+      for (const Frame& frame : frames) page_.line("      " + view::frame_text(process_, frame));
+    };
+    list(stack.python_inferred ? "    Python, inferred from another thread:" : "    Python:",
+         stack.python_frames());
+    list("    Native:", stack.native_frames());
+  }
+
+  void write_sites(const std::vector<view::Site>& sites) {
+    if (!sites.empty()) page_.section(sites[0].title);
+    for (const view::Site& site : first(sites, most(3))) {
+      page_.paragraph(site.text);
+      std::vector<Row> rows;
+      for (const view::Line& line : view::own_lines(process_, site.stack, 3)) {
+        rows.push_back(rows.empty() ? Row{{line.place, Style::kStrong}, {source_of(line)}}
+                                    : Row{{"from " + line.place, Style::kFaint},
+                                          {source_of(line), Style::kFaint}});
+      }
+      page_.table(rows);
+      write_frames(site.stack);
+      if (site.driver_log.empty()) continue;
+      page_.section("Driver");
+      // The last lines are the ones about this failure.
+      const size_t hidden = beyond(site.driver_log, 3);
+      for (const auto& line : std::span(site.driver_log).subspan(hidden)) page_.paragraph(line);
+      write_remainder(hidden, "earlier line");
+    }
+    write_remainder(beyond(sites, 3), "more thread");
+  }
+
+  // A framework's kernels have names too long to share a row with their place, and one line of code
+  // launches several of them.
+  void write_groups(const std::vector<view::SuspectGroup>& groups) {
+    const bool is_compact = !full_ && page_.fits(rows_of(groups, true));
+    const std::vector<Row> rows = rows_of(groups, is_compact);
+    for (size_t index = 0; index < groups.size(); ++index) {
+      const view::SuspectGroup& group = groups[index];
+      const std::string& place = group.line.place;
+      const bool starts_place = index == 0 || groups[index - 1].line.place != place;
+      const bool ends_place = index + 1 == groups.size() || groups[index + 1].line.place != place;
+      const std::string source = source_of(group.line);
+      if (!is_compact && starts_place) page_.table({{{place_or_none(place)}, {source}}});
+      page_.table({&rows[index], 1}, rows);
+      if (is_compact && ends_place && !source.empty()) page_.line("    " + source);
+      if (full_ && !group.full_name.empty()) page_.line("    " + group.full_name, Style::kFaint);
+      if (full_) page_.line("    " + group.details, Style::kFaint);
+      write_frames(group.stack);
+    }
+  }
+
+  void write_suspects() {
+    const view::Suspects suspects = view::suspects(process_, most(view::kFeaturedSuspects));
+    page_.section(suspects.title);
+    page_.paragraph(suspects.heading);
+    write_groups(suspects.groups);
+    write_remainder(suspects.left_out, "more kernel or line", "more kernels or lines");
+    for (const view::Site& launch : first(suspects.graph_launches, most(2))) {
+      page_.paragraph(launch.text);
+      write_frames(launch.stack);
+    }
+    write_notes(suspects.notes);
+  }
+
+  void write_processes() {
+    const view::Processes processes = view::processes(report_, full_);
+    std::vector<Row> rows;
+    for (const view::Processes::Group& group : processes.groups) {
+      if (!group.is_subject_alone) rows.push_back({{group.names}, {group.fate}});
+    }
+    const size_t hidden = beyond(rows, 4);
+    rows.resize(rows.size() - hidden);
+    page_.section(processes.title);
+    page_.table(rows);
+    write_remainder(hidden, "other ending");
+  }
+
+  void write_totals() {
+    const auto write_counts = [&](const view::Totals::Counts& counts) {
+      for (const auto& [name, count] : counts) {
+        const size_t width = number_text(counts[0].second).size();
+        page_.table({{{fmt::format("{:>{}}", number_text(count), width)}, {name}}});
+      }
+    };
+    const view::Totals totals = view::totals(process_, most(5));
+    page_.section("Calls");
+    page_.paragraph(totals.summary);
+    if (full_) write_counts(totals.calls);
+    page_.section("Kernels");
+    write_counts(totals.kernels);
+    page_.section("Lines");
+    write_counts(totals.lines);
+  }
+
+  void write_errors() {
+    std::vector<Row> rows;
+    for (const std::vector<std::string>& cells : view::errors(process_)) {
+      rows.emplace_back();
+      for (const std::string& cell : cells) rows.back().push_back({cell});
+    }
+    page_.section("Errors");
+    page_.table(rows);
+  }
+
+  void write_memory() {
+    page_.section("Memory");
+    for (const view::MemoryUse& use : view::memory(process_, answer_, full_)) {
+      page_.table({{{use.title}, {use.held}, {use.owners}}});
+      std::vector<Row> rows;
+      for (const view::MemoryUse::Holder& holder : use.holders) {
+        rows.push_back({{"  " + bytes_text(holder.held.bytes)},
+                        {counted(holder.held.blocks, "block"), Style::kFaint},
+                        {holder.largest->owner},
+                        {place_or_none(holder.place)}});
+      }
+      for (size_t index = 0; index < rows.size(); ++index) {
+        page_.table({&rows[index], 1}, rows);
+        write_frames(use.holders[index].largest->stack);
+      }
+      write_remainder(use.holders_left_out, "more line");
+      write_notes(use.notes);
+    }
+  }
+
+  Page page_;
+  const Report& report_;
+  const bool full_;
+  const Process& process_ = report_.subject();
+  const view::Answer answer_ = view::answer(report_.verdict);
+};
 
 }  // namespace
-}  // namespace text
+
+void write_advice(const view::Answer& answer, Page& page) {
+  for (const view::Step& step : answer.advice) {
+    page.paragraph(step.text);
+    if (!step.command.empty()) page.line("  " + step.command, Style::kCommand);
+  }
+  page.paragraph(answer.advice_note, Style::kFaint);
+}
 
 void write_text(const Report& report, const TextOptions& options, std::ostream& out) {
-  Page page(out, options.colour);
-  const text::View view{page, report, report.subject(), options.full};
-  const bool wants_summary = options.full || report.verdict.is_healthy();
-  text::write_headline(view);
-  text::write_cause(view);
-  text::write_crash(view);
-  if (!view.process.has_fault()) text::write_in_flight(view);
-  text::write_suspects(view);
-  text::write_failure(view);
-  if (view.process.has_fault()) text::write_in_flight(view);
-  text::write_processes(view);
-  if (wants_summary) text::write_activity(view);
-  if (options.full) text::write_errors(view);
-  text::write_memory(view);
-  if (wants_summary || text::may_be_about_memory(view.process)) text::write_changes(view);
-  text::write_warnings(view);
-  text::write_advice(view);
+  TextReport(report, options, out).write();
 }
 
 }  // namespace gpushim

@@ -3,6 +3,8 @@
 #include <ostream>
 
 #include "tools/diagnosis/job/report.h"
+#include "tools/output/text/page.h"
+#include "tools/output/view/view.h"
 
 namespace gpushim {
 
@@ -13,5 +15,6 @@ struct TextOptions {
 };
 
 void write_text(const Report& report, const TextOptions& options, std::ostream& out);
+void write_advice(const view::Answer& answer, Page& page);
 
 }  // namespace gpushim

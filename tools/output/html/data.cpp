@@ -1,0 +1,221 @@
+#include "tools/output/html/data.h"
+
+#include <map>
+
+#include "shim/common/version.h"
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
+#include "tools/output/json/value.h"
+#include "tools/output/view/view.h"
+#include "tools/symbols/call_path.h"
+#include "tools/symbols/user_code.h"
+
+namespace gpushim::html {
+namespace {
+
+// The scripts get a part of the view under its members' names. The binding must name them all, in
+// order, so nothing can be added for the text and kept from the page.
+#define PASS_ON(Part, ...)                    \
+  Json json(const view::Part& part) {         \
+    const auto& [__VA_ARGS__] = part;         \
+    return object(#__VA_ARGS__, __VA_ARGS__); \
+  }
+
+class Writer {
+ public:
+  Writer(const Report& report, size_t room) : report_(report), room_(room) {}
+
+  std::string write(const std::optional<Trace>& trace) && {
+    view::Answer answer = view::answer(report_.verdict);
+    for (view::Step& step : answer.advice) {
+      // Half a command could do something else than the whole.
+      if (fitted(step.command) != step.command) step.command.clear();
+    }
+    Json data = {{"version", common::kProductVersion},
+                 {"abridged", room_ < kFullRoom},
+                 {"subject", json(view::tile(report_.processes[report_.subject_index]))},
+                 {"command", shell_command(process_.arguments)},
+                 {"began_unix_ms", process_.began_unix_ns / 1'000'000},
+                 {"duration_ns", process_.duration_ns()},
+                 {"has_fault", process_.has_fault()},
+                 {"verdict", json(answer)},
+                 {"warnings", json(report_.warnings)},
+                 {"suspects", json(view::suspects(process_, room_))},
+                 {"sites", json(view::sites(process_, true))},
+                 {"events", trace ? all(view::lanes(report_, *trace, room_)) : Json::array()},
+                 {"processes", json(view::processes(report_, false))},
+                 {"tiles", all(view::tiles(report_, 16 * room_))},
+                 {"devices", devices(answer)},
+                 {"totals", json(view::totals(process_, 8))},
+                 {"errors", json(view::errors(process_))},
+                 {"libraries", json(view::libraries(process_))},
+                 {"variables", json(view::variables(process_))}};
+    if (process_.failure)
+      data["failed_ns"] = elapsed(process_.began, process_.failure->record.time);
+    fit(data);
+    return std::move(lines_) + dumped(data);
+  }
+
+ private:
+  PASS_ON(Line, place, source)
+  PASS_ON(Step, text, command)
+  PASS_ON(Note, text, is_warning)
+  PASS_ON(Answer, cause, confidence, is_healthy, is_unknown, is_about_memory, doubt, summary,
+          evidence, ruled_out, advice, advice_note)
+  PASS_ON(Headline, name, who, ending)
+  PASS_ON(Tile, headline, number, host, trace, state, launches, peak)
+  PASS_ON(Processes::Group, state, names, fate, launches, peak, is_subject_alone)
+  PASS_ON(Processes, title, count, groups)
+  PASS_ON(Site, title, text, stack, driver_log)
+  PASS_ON(Sites, failure, crash, exception, in_flight)
+  PASS_ON(SuspectGroup, label, full_name, count, size, stream, line, oddities, details, stack,
+          graph_launch, is_featured)
+  PASS_ON(Suspects, title, heading, groups, left_out, graph_launches, notes)
+  PASS_ON(LaneEvent, kind, fate, lane, label, full_name, size, error, details, stack)
+  PASS_ON(Totals, summary, total_calls, waited, calls, kernels, lines)
+
+  Json object(std::string_view member_names, const auto&... members) {
+    const std::vector<std::string> names = split(replaced(member_names, ' ', ""), ',');
+    auto name = names.begin();
+    Json made;
+    ((made[*name++] = json(members)), ...);
+    return made;
+  }
+
+  Json json(const auto& plain) { return plain; }
+  Json json(const std::optional<Stack>& stack) { return stack ? json(*stack) : Json(); }
+  Json all(const auto& items) {
+    return array_of(items, [this](const auto& item) { return this->json(item); });
+  }
+  template <typename Item>
+  Json json(const std::vector<Item>& items) {
+    return all(view::first(items, std::max<size_t>(room_, 8)));
+  }
+
+  std::string fitted(std::string_view bytes) const {
+    const size_t longest = std::max<size_t>(8 * room_, 80);
+    return clipped(printable(bytes.substr(0, 4 * longest + 4)), longest);
+  }
+
+  Json shared(const Json& value) {
+    const auto [known, is_new] = numbers_.try_emplace(dumped(value), numbers_.size());
+    if (is_new) lines_ += known->first + '\n';
+    return {{"$", known->second}};
+  }
+
+  // Every text reaches the page through here.
+  void fit(Json& value) {
+    constexpr size_t kWorthSharing = 24;
+    if (value.is_structured()) {
+      for (Json& each : value) fit(each);
+    } else if (value.is_string()) {
+      const std::string text = fitted(value.get_ref<const std::string&>());
+      value = text.size() < kWorthSharing ? Json(text) : shared(text);
+    }
+  }
+
+  // Makes a value once, since that opens symbols and source files.
+  Json once(Json& known, const auto& make) {
+    if (!known.is_null()) return known;
+    Json value = make();
+    fit(value);
+    return known = shared(value);
+  }
+
+  Json frames(const std::vector<Frame>& frames, const std::vector<Frame>& own) {
+    return array_of(view::first(frames, room_), [&](const Frame& frame) {
+      const bool is_own = std::ranges::any_of(own, [&](const Frame& other) {
+        return other.line == frame.line && other.offset == frame.offset && other.file == frame.file;
+      });
+      const std::string place = view::frame_text(process_, frame);
+      return once(frames_[{place, frame.file, is_own}], [&]() -> Json {
+        const std::string source = is_own ? view::source_text(process_, frame) : "";
+        return {{"place", place}, {"is_own", is_own}, {"source", source}};
+      });
+    });
+  }
+
+  Json json(const Stack& stack) {
+    return once(stacks_[stack], [&]() -> Json {
+      const std::vector<Frame> own = user_frames(stack);
+      const std::vector<view::Line> lines = view::own_lines(process_, stack, 1);
+      return {{"line", json(lines.empty() ? view::Line{} : lines[0])},
+              {"inferred", stack.python_inferred},
+              {"python", frames(stack.python_frames(), own)},
+              {"native", frames(stack.native_frames(), own)}};
+    });
+  }
+
+  // The charts are drawn from numbers, which the view would only repeat.
+  Json json(const MemoryHolder& holder) {
+    return {{"owner", holder.owner},
+            {"end", holder.live.bytes},
+            {"peak", holder.at_peak.bytes},
+            {"failure", holder.at_failure.bytes}};
+  }
+
+  Json json(const MemorySite& site) {
+    std::vector<std::string> python, native;
+    for (const CallStep& step : call_path(site.stack, process_.directory)) {
+      (step.is_python ? python : native).push_back(step.name);
+    }
+    Json made = json(static_cast<const MemoryHolder&>(site));
+    made.update({{"python", json(python)}, {"native", json(native)}, {"stack", json(site.stack)}});
+    return made;
+  }
+
+  Json json(const MemoryPoint& point) {
+    return {{"ns", point.elapsed_ns},
+            {"live", point.live_bytes},
+            {"highest", point.highest_bytes},
+            {"by_owner", point.by_owner}};
+  }
+
+  Json json(const view::MemoryUse& use) {
+    const DeviceMemory& device = *use.device;
+    Json made = {{"title", use.title},
+                 {"notes", json(use.notes)},
+                 {"name", device.name},
+                 {"total", device.total_bytes},
+                 {"limit", device.limit_bytes},
+                 {"peak", device.peak_bytes},
+                 {"peak_ns", device.peak_elapsed_ns},
+                 {"owners", json(device.owners)},
+                 {"sites", json(device.sites)},
+                 {"series_owners", json(device.series_owners)},
+                 {"series", all(device.series)}};
+    if (!device.failure) return made;
+    made["failure"]["ns"] = device.failure->elapsed_ns;
+    if (const auto& gpu = device.failure->card) {
+      made["failure"].update(
+          {{"free", gpu->free_bytes}, {"unattributed", gpu->unattributed_bytes}});
+    }
+    return made;
+  }
+
+  Json devices(const view::Answer& answer) {
+    std::vector<view::MemoryUse> uses = view::memory(process_, answer, true);
+    std::erase_if(uses, [&](const view::MemoryUse& use) {
+      const bool is_unused = use.device->peak_bytes == 0 && !use.device->failure;
+      return is_unused || use.device == &process_.memory.address_space;
+    });
+    std::ranges::stable_partition(uses, [](auto& use) { return use.device->failure.has_value(); });
+    return all(view::first(uses, room_ / 8 + 1));
+  }
+
+  const Report& report_;
+  const size_t room_;
+  const Process& process_ = report_.subject();
+  std::string lines_;
+  std::map<std::string, size_t> numbers_;
+  std::map<Stack, Json> stacks_;
+  std::map<std::tuple<std::string, std::string, bool>, Json> frames_;
+};
+
+}  // namespace
+
+std::string page_data(const Report& report, const std::optional<Trace>& trace, size_t room) {
+  return Writer(report, room).write(trace);
+}
+
+}  // namespace gpushim::html

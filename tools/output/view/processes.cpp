@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "tools/base/words.h"
+#include "tools/output/view/view.h"
+
+namespace gpushim::view {
+namespace {
+
+const char* state_name(const Diagnosis& each) {
+  const Ending& ending = each.process.ending;
+  if (each.role == Role::kFirst) return "first";
+  if (each.role == Role::kSame || each.role == Role::kFailed || ending.failed()) return "failed";
+  return ending.kind == Ending::Kind::kRunning ? "running" : "finished";
+}
+
+std::string range_text(const std::set<uint64_t>& values, std::string (*text)(uint64_t)) {
+  const std::string lowest = text(*values.begin());
+  const std::string highest = text(*values.rbegin());
+  return lowest == highest ? lowest : lowest + " to " + highest;
+}
+
+}  // namespace
+
+Headline headline(const Process& process) {
+  const std::string of_size = process.job.size != 0 ? fmt::format(" of {}", process.job.size) : "";
+  const std::string rank = process.rank ? fmt::format("rank {}{}, ", *process.rank, of_size) : "";
+  const bool vanished = process.ending.kind == Ending::Kind::kVanished;
+  return {process.name(),
+          fmt::format("{}pid {}{}", rank, process.pid,
+                      process.host.empty() ? "" : " on " + process.host),
+          fmt::format("{} after {}{}", process.ending.text(), vanished ? "at least " : "",
+                      duration_text(process.duration_ns()))};
+}
+
+Tile tile(const Diagnosis& diagnosis) {
+  const Process& process = diagnosis.process;
+  uint64_t peak = 0;
+  for (const DeviceMemory& each : process.memory.devices) peak = std::max(peak, each.peak_bytes);
+  return {headline(process),
+          process.rank.value_or(process.pid),
+          process.host,
+          std::string(base_name(process.trace_path)),
+          state_name(diagnosis),
+          process.activity.launches,
+          peak};
+}
+
+std::vector<Tile> tiles(const Report& report, size_t most) {
+  std::set<size_t> kept;
+  for (const Group& group : report.groups) {
+    for (const size_t member : first(group.members, most - kept.size())) kept.insert(member);
+  }
+  std::vector<Tile> found;
+  for (const size_t index : kept) found.push_back(tile(report.processes[index]));
+  return found;
+}
+
+Processes processes(const Report& report, bool full) {
+  Processes found{report.subject().rank ? "Ranks" : "Others", report.processes.size(), {}};
+  for (const Group& group : report.groups) {
+    std::set<uint64_t> launches, peaks;
+    for (const size_t member : group.members) {
+      const Tile each = tile(report.processes[member]);
+      launches.insert(each.launches);
+      peaks.insert(each.peak);
+    }
+    found.groups.push_back(
+        {state_name(report.processes[group.members[0]]), full ? group.all_names : group.names,
+         (group.role == Role::kOtherStart ? "in another start, " : "") + group.fate,
+         range_text(launches, number_text), range_text(peaks, bytes_text),
+         group.members == std::vector{report.subject_index}});
+  }
+  return found;
+}
+
+}  // namespace gpushim::view

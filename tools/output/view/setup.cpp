@@ -1,0 +1,61 @@
+// A process's libraries, versions and variables.
+#include <fmt/core.h>
+
+#include "tools/base/words.h"
+#include "tools/diagnosis/rules/versions.h"
+#include "tools/output/view/view.h"
+#include "tools/trace/cuda_errors.h"
+
+namespace gpushim::view {
+
+Table libraries(const Process& process) {
+  const Evidence& evidence = process.evidence;
+  Table rows;
+  for (const Gpu& gpu : evidence.gpus) {
+    rows.push_back(
+        {fmt::format("GPU {}: {}", gpu.record.ordinal, gpu.name),
+         fmt::format("capability {}.{}", gpu.record.capability_major, gpu.record.capability_minor),
+         gpu.pci_address});
+  }
+  if (!evidence.kernel_module.empty())
+    rows.push_back({"Kernel module", evidence.kernel_module, ""});
+  if (process.driver_version != 0) {
+    rows.push_back({"CUDA in the driver", cuda_version(process.driver_version).text(), ""});
+  }
+  for (const Library& library : evidence.libraries) {
+    std::string_view product = library.family->product;
+    if (product.starts_with("the ")) product.remove_prefix(4);
+    rows.push_back({std::string(product), library.version,
+                    library.real_path.empty() ? library.path : library.real_path});
+  }
+  for (const Load& load : evidence.loads) {
+    if (!load.loader_text.empty()) rows.push_back({load.name, "failed to load", load.loader_text});
+  }
+  return rows;
+}
+
+Table variables(const Process& process) {
+  Table rows;
+  for (const ChangedVariable& change : process.changes) {
+    rows.push_back({change.name, change.value,
+                    fmt::format("set by gpushim; was {}", change.previous.value_or("unset"))});
+  }
+  for (const auto& [name, value] : process.environment) rows.push_back({name, value, ""});
+  return rows;
+}
+
+std::string changes(const Process& process, const Answer& answer, bool full) {
+  // What the shim changes is how memory is allocated.
+  const auto& failure = process.failure;
+  const bool may_matter =
+      failure && (failure->code == kOutOfMemory || failure->is_library_handle());
+  if (process.changes.empty() || !(full || answer.is_healthy || may_matter)) return {};
+  std::vector<std::string> each;
+  for (const ChangedVariable& change : process.changes) {
+    each.push_back(fmt::format("{}={}{}", change.name, change.value,
+                               change.previous ? " (was " + *change.previous + ")" : ""));
+  }
+  return fmt::format("The shim set {}. GPUSHIM_GROWTH=off changes nothing.", joined(each, ", "));
+}
+
+}  // namespace gpushim::view

@@ -1,0 +1,107 @@
+// Where the program was, and its lines of code.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tools/base/words.h"
+#include "tools/output/view/view.h"
+#include "tools/symbols/user_code.h"
+
+namespace gpushim::view {
+namespace {
+
+std::string noticed_text(const Process& process) {
+  const Error& error = *process.failure;
+  if (error.record.met_by_shim != 0)
+    return fmt::format("in the shim's own wait after {}.", error.call);
+  for (const Suspect& suspect : process.window.suspects) {
+    if (suspect.returned_fault)
+      return fmt::format("in {}, which waits for its own work and for all before it.", error.call);
+  }
+  return fmt::format("in {}. GPU errors surface late, so this line need not be the culprit.",
+                     error.call);
+}
+
+// The driver starts each line with bracketed fields, and ends with a line that repeats the code.
+std::vector<std::string> telling_lines(const std::vector<std::string>& log) {
+  std::vector<std::string> lines;
+  for (std::string_view line : log) {
+    while (line.starts_with('[') && contains(line, "]")) line.remove_prefix(line.find(']') + 1);
+    if (line.starts_with(' ')) line.remove_prefix(1);
+    if (!line.empty() && !line.starts_with("Returning ")) lines.emplace_back(line);
+  }
+  return lines;
+}
+
+Site failure_site(const Process& process, bool full) {
+  const Error& error = *process.failure;
+  const std::vector<std::string> log = split(error.driver_log, '\n');
+  return {process.has_fault() ? "Noticed" : "Failed",
+          process.has_fault() ? noticed_text(process) : "in " + error.call, error.stack,
+          full ? log : telling_lines(log)};
+}
+
+Site crash_site(const Process& process) {
+  const Ending& ending = process.ending;
+  std::string text =
+      fmt::format("{} on thread {}", signal_name(ending.code), ending.crashed_thread);
+  const std::vector<Frame> frames = ending.crash_stack.native_frames();
+  const auto origin = std::ranges::find_if_not(frames, is_language_runtime, &Frame::module);
+  if (origin != frames.end()) text += ", at " + place_text(*origin, process.directory);
+  return {"Crashed", text, ending.crash_stack};
+}
+
+Site call_site(const Ending& ending, const CallInFlight& call) {
+  // A process that vanished left no time to measure to.
+  const bool is_timed = call.nanoseconds && ending.kind != Ending::Kind::kVanished;
+  return {"In call",
+          fmt::format("Thread {} {} in {}{}", call.thread,
+                      ending.kind == Ending::Kind::kRunning ? "is" : "was", call.call,
+                      is_timed ? ", for " + duration_text(*call.nanoseconds) : ""),
+          call.thread != ending.crashed_thread ? call.stack : Stack{}};
+}
+
+}  // namespace
+
+std::string source_text(const Process& process, const Frame& frame) {
+  return source_line(frame, process.directory, process.began_unix_ns);
+}
+
+std::string frame_text(const Process& process, const Frame& frame) {
+  std::string place = place_text(frame, process.directory);
+  if (frame.file.empty() || frame.module.empty()) return place;
+  return fmt::format("{} ({})", place, frame.is_inlined ? "inlined" : base_name(frame.module));
+}
+
+std::vector<Line> own_lines(const Process& process, const Stack& stack, size_t most) {
+  std::vector<Line> lines;
+  for (const Frame& frame : user_frames(stack)) {
+    if (lines.size() == most) break;
+    lines.push_back({lines.empty() ? process.place(stack) : place_text(frame, process.directory),
+                     source_text(process, frame)});
+  }
+  return lines;
+}
+
+Sites sites(const Process& process, bool full) {
+  const Ending& ending = process.ending;
+  Sites found;
+  if (process.failure) found.failure = {failure_site(process, full)};
+  // After a failed call, the abort is only the program giving up.
+  const bool gave_up = process.failure && ending.code == kAbortSignal;
+  if (!ending.crash_stack.empty() && (full || !gave_up)) found.crash = {crash_site(process)};
+  // The answer quotes the exception if it matters.
+  if (full && !process.evidence.exceptions.empty()) {
+    const PythonException& exception = process.evidence.exceptions.front();
+    found.exception = {{"Raised", exception.headline(), exception.stack}};
+  }
+  const bool was_cut_short = !process.has_fault() && (ending.failed() || ending.interrupted());
+  if (full || was_cut_short || ending.kind == Ending::Kind::kRunning) {
+    for (const CallInFlight& call : process.activity.in_flight) {
+      found.in_flight.push_back(call_site(ending, call));
+    }
+  }
+  return found;
+}
+
+}  // namespace gpushim::view

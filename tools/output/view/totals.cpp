@@ -1,0 +1,57 @@
+// What a process did over its whole run.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "tools/base/words.h"
+#include "tools/output/view/view.h"
+
+namespace gpushim::view {
+namespace {
+
+Totals::Counts busiest(const std::map<std::string, uint64_t>& all, size_t most) {
+  Totals::Counts counts(all.begin(), all.end());
+  std::ranges::stable_sort(counts, std::greater(), [](const auto& each) { return each.second; });
+  counts.resize(std::min(counts.size(), most));
+  return counts;
+}
+
+}  // namespace
+
+Totals totals(const Process& process, size_t most) {
+  const Activity& activity = process.activity;
+  std::map<std::string, uint64_t> kernels;
+  for (const KernelLaunches& row : activity.kernels) {
+    const char* unnamed = row.is_graph ? "(graph launches)" : "(unnamed kernels)";
+    kernels[row.kernel != nullptr ? row.kernel->brief : unnamed] += row.launches;
+  }
+  const bool has_python = std::ranges::any_of(
+      activity.sites, [](const SiteLaunches& site) { return site.stack.python != nullptr; });
+  std::map<std::string, uint64_t> lines;
+  for (const SiteLaunches& site : activity.sites) {
+    const bool is_aside = has_python && site.stack.python == nullptr;
+    lines[is_aside ? "(threads with no Python frames, such as autograd's)"
+                   : process.place(site.stack)] += site.launches;
+  }
+  const std::string waited = duration_text(activity.waited_ns);
+  return {fmt::format("{} to the driver, {} among them; {} spent waiting for the GPU.",
+                      counted(activity.total_calls, "call"),
+                      counted(activity.launches, "launch", "launches"), waited),
+          number_text(activity.total_calls),
+          waited,
+          busiest(activity.calls, most),
+          busiest(kernels, most),
+          busiest(lines, most)};
+}
+
+Table errors(const Process& process) {
+  Table rows;
+  for (const Error& error : process.errors) {
+    rows.push_back({error.call, error.label(), "x" + number_text(error.count),
+                    outcome_name(error.outcome), process.place(error.stack)});
+  }
+  return rows;
+}
+
+}  // namespace gpushim::view

@@ -1,0 +1,189 @@
+// What a report says, already folded, chosen and worded. The text and the page only lay it out, so
+// they cannot disagree. Each part is made on demand, since naming frames is most of a report's
+// time. The strings hold a trace's raw bytes: escaping is for whoever lays them out.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tools/diagnosis/job/report.h"
+
+namespace gpushim::view {
+
+template <typename Item>
+std::span<const Item> first(const std::vector<Item>& items, size_t most) {
+  return {items.data(), std::min(items.size(), most)};
+}
+
+using Table = std::vector<std::vector<std::string>>;
+
+// A line of code. Either may be empty.
+struct Line {
+  std::string place;
+  std::string source;
+};
+
+// The user's line in a stack and then its callers, `most` in all.
+std::vector<Line> own_lines(const Process& process, const Stack& stack, size_t most);
+std::string source_text(const Process& process, const Frame& frame);
+// "ops.cpp:12 in gather (libops.so)".
+std::string frame_text(const Process& process, const Frame& frame);
+
+struct Step {
+  std::string text;
+  std::string command;
+};
+
+// All that any output knows of a verdict.
+struct Answer {
+  std::string cause;
+  std::string confidence;
+  bool is_healthy = false;
+  bool is_unknown = false;
+  bool is_about_memory = false;
+  // "Likely: ", to go before the summary where nothing else shows the confidence.
+  std::string doubt;
+  std::string summary;
+  std::vector<std::string> evidence;
+  std::vector<std::string> ruled_out;
+  std::vector<Step> advice;
+  // What to know before pasting a command. Usually empty.
+  std::string advice_note;
+};
+Answer answer(const Verdict& verdict);
+
+struct Headline {
+  std::string name;
+  // "rank 2 of 8, pid 41 on node07".
+  std::string who;
+  // "aborted after 2h14m".
+  std::string ending;
+};
+Headline headline(const Process& process);
+
+struct Tile {
+  Headline headline;
+  // The rank, or else the pid.
+  uint32_t number;
+  std::string host, trace;
+  // "first", "failed", "running" or "finished".
+  std::string state;
+  uint64_t launches, peak;
+};
+Tile tile(const Diagnosis& diagnosis);
+// In the report's order. If not all fit, those that failed stay.
+std::vector<Tile> tiles(const Report& report, size_t most);
+
+struct Processes {
+  // Those to which the same thing happened. Launches and peak are ranges, such as "9 to 12".
+  struct Group {
+    std::string state, names, fate, launches, peak;
+    bool is_subject_alone;
+  };
+  std::string title;
+  size_t count;
+  std::vector<Group> groups;
+};
+Processes processes(const Report& report, bool full);
+
+// Where a thread was when things went wrong.
+struct Site {
+  std::string title;
+  std::string text;
+  Stack stack;
+  std::vector<std::string> driver_log{};
+};
+// Only `in_flight` can have more than one. Unless `full`, those that add nothing are left out.
+struct Sites {
+  std::vector<Site> failure, crash, exception, in_flight;
+};
+Sites sites(const Process& process, bool full);
+
+struct Note {
+  std::string text;
+  bool is_warning = false;
+};
+
+// The suspects that share a kernel and a line of the user's code. What differs among them is the
+// newest's.
+struct SuspectGroup {
+  std::string label;
+  // Empty if the label says it all.
+  std::string full_name;
+  uint64_t count = 0;
+  std::string size;
+  // Empty if all the groups are on one.
+  std::string stream;
+  Line line;
+  std::vector<std::string> oddities;
+  // "cuLaunchKernel on stream 2 by thread 41, block 32, 0 B of shared memory".
+  std::string details;
+  Stack stack;
+  std::optional<Stack> graph_launch;
+  // One of the few that are shown before the reader asks for more.
+  bool is_featured = false;
+};
+inline constexpr size_t kFeaturedSuspects = 6;
+
+struct Suspects {
+  std::string title;
+  // Empty if there are none.
+  std::string heading;
+  // Newest first.
+  std::vector<SuspectGroup> groups;
+  size_t left_out = 0;
+  std::vector<Site> graph_launches;
+  std::vector<Note> notes;
+};
+// Keeps the `most` groups that tell most.
+Suspects suspects(const Process& process, size_t most);
+
+// An operation on a stream's lane, or a wait of the host's, which has no lane.
+struct LaneEvent {
+  std::string kind, fate, lane, label, full_name, size, error, details;
+  Stack stack;
+};
+// The subject's last calls, oldest first: about `most`, and a few from each quiet stream.
+std::vector<LaneEvent> lanes(const Report& report, const Trace& trace, size_t most);
+
+// A GPU, pinned memory or address space.
+struct MemoryUse {
+  // Many stacks lead from one line of the user's.
+  struct Holder {
+    std::string place;
+    const MemorySite* largest;
+    format::Held held;
+  };
+  const DeviceMemory* device;
+  std::string title;
+  std::string held;
+  std::string owners;
+  // The largest first. Empty unless the details matter to the answer.
+  std::vector<Holder> holders{};
+  size_t holders_left_out = 0;
+  std::vector<Note> notes{};
+};
+std::vector<MemoryUse> memory(const Process& process, const Answer& answer, bool full);
+
+struct Totals {
+  // The busiest first.
+  using Counts = std::vector<std::pair<std::string, uint64_t>>;
+  std::string summary, total_calls, waited;
+  Counts calls, kernels, lines;
+};
+Totals totals(const Process& process, size_t most);
+
+// Call, error, times, outcome and line.
+Table errors(const Process& process);
+// What, version and where.
+Table libraries(const Process& process);
+// Name, value and who set it.
+Table variables(const Process& process);
+// A sentence, if the shim set variables and that may matter to the answer.
+std::string changes(const Process& process, const Answer& answer, bool full);
+
+}  // namespace gpushim::view
