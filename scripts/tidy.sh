@@ -17,7 +17,9 @@ mkdir -p "$scratch" "$cache/tidy"
 text=$(mktemp -p "$scratch")
 trap 'rm -f "$text"' EXIT
 clang -E -frewrite-includes "$source" >"$text"
-passed=$cache/tidy/$(digest .clang-tidy "$text")
+configs=(.clang-tidy)
+[ ! -e "${source%%/*}/.clang-tidy" ] || configs+=("${source%%/*}/.clang-tidy")
+passed=$cache/tidy/$(digest "${configs[@]}" "$text")
 [ ! -e "$passed" ] || exit 0
 
 echo "  TIDY $source"
