@@ -199,7 +199,8 @@ class Writer {
       const bool is_unused = use.device->peak_bytes == 0 && !use.device->failure;
       return is_unused || use.device == &process_.memory.address_space;
     });
-    std::ranges::stable_partition(uses, [](auto& use) { return use.device->failure.has_value(); });
+    std::stable_partition(uses.begin(), uses.end(),
+                          [](auto& use) { return use.device->failure.has_value(); });
     return all(view::first(uses, room_ / 8 + 1));
   }
 
