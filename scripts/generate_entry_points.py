@@ -9,43 +9,14 @@ import argparse
 import itertools
 import re
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+
+from prototypes import Prototype, read_prototypes
 
 SIDES = {"": "Side::kUnified", "Host": "Side::kHost", "Device": "Side::kDevice"}
 # The runtime makes a dozen of these queries for each launch.
 HOT = {"cuLaunchKernel", "cuLaunchKernelEx"}
 HOT |= {"cuCtxGetCurrent", "cuCtxGetDevice", "cuDevicePrimaryCtxGetState", "cuStreamIsCapturing"}
-
-
-@dataclass
-class EntryPoint:
-    symbol: str
-    family: str
-    is_per_thread: bool
-    parameters: list[str]
-
-    @property
-    def arguments(self) -> list[str]:
-        return [re.findall(r"\w+", parameter)[-1] for parameter in self.parameters]
-
-    @property
-    def types(self) -> list[str]:
-        return [re.sub(r"\w+$|\s", "", parameter) for parameter in self.parameters]
-
-    @property
-    def stream(self) -> str | None:
-        pairs = zip(self.types, self.arguments)
-        return next((name for kind, name in pairs if kind == "CUstream"), None)
-
-
-def read_entry_points(headers: str) -> list[EntryPoint]:
-    prototype = r"CUresult\s+((cu\w+?)(?:_v\d+)?(_pt..)?)\s*\(([^)]*)\)\s*;"
-    found = {}
-    for symbol, family, twin, text in re.findall(prototype, headers):
-        parameters = [" ".join(p.split()) for p in text.split(",") if p.strip() not in ("", "void")]
-        found[symbol] = EntryPoint(symbol, family, bool(twin), parameters)
-    return [found[symbol] for symbol in sorted(found)]
 
 
 def describe_side(names: list[str], side: str) -> tuple[str, str]:
@@ -56,7 +27,7 @@ def describe_side(names: list[str], side: str) -> tuple[str, str]:
     return "0", SIDES["Device"]
 
 
-def describe_transfer(entry: EntryPoint) -> str:
+def describe_transfer(entry: Prototype) -> str:
     names = entry.arguments
     if "pCopy" in names:
         return "describe_copy(pCopy)"
@@ -69,7 +40,7 @@ def describe_transfer(entry: EntryPoint) -> str:
     return f"Transfer{{{{{destination}, {source}, {size}}}, {to}, {origin}}}"
 
 
-def body_of(entry: EntryPoint, hooks: list[EntryPoint]) -> str:
+def body_of(entry: Prototype, hooks: list[Prototype]) -> str:
     for hook in hooks:
         if hook.family == entry.family and hook.types == entry.types:
             return f"hook::{hook.symbol}({', '.join(['call', *entry.arguments])})"
@@ -85,10 +56,10 @@ def body_of(entry: EntryPoint, hooks: list[EntryPoint]) -> str:
     return f"call.forward({', '.join(entry.arguments)})"
 
 
-def generate(entries: list[EntryPoint], hooks: list[EntryPoint]) -> dict[str, list[str]]:
+def generate(entries: list[Prototype], hooks: list[Prototype]) -> dict[str, list[str]]:
     offsets = itertools.accumulate((len(entry.symbol) + 1 for entry in entries[:-1]), initial=0)
     wrappers = {
-        entry.symbol: f"GPUSHIM_WRAPPER({entry.symbol}, {str(entry.is_per_thread).lower()},"
+        entry.symbol: f"GPUSHIM_WRAPPER({entry.symbol}, {str(bool(entry.twin)).lower()},"
         f" ({', '.join(entry.parameters)}), ({', '.join(entry.arguments)}),"
         f" ({body_of(entry, hooks)}))"
         for entry in entries
@@ -126,7 +97,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("sources", nargs="+", type=Path, help="the files that define hooks")
     options = parser.parse_args()
-    entries = read_entry_points(sys.stdin.read())
+    entries = read_prototypes(sys.stdin.read())
     if not entries:
         sys.exit("CUDA 13's cuda.h was not found: run scripts/install-deps.sh")
     sources = "".join(path.read_text() for path in options.sources)

@@ -14,6 +14,8 @@ MINGW := x86_64-w64-mingw32
 WINDOWS_MAKE = $(MAKE) -j$(JOBS) PORT=windows BUILD=$(BUILD)/windows \
 	CXX='$(CCACHE) $(MINGW)-g++-posix -U__stdcall -D__stdcall='
 
+## arm: Cross-compile for aarch64, in build/arm
+## windows: Cross-compile for Windows, in build/windows; DETOURS_PREFIX=DIR lets it inject
 .PHONY: arm windows windows-product test-arm test-windows
 arm:
 	@scripts/install-deps.sh build arm
@@ -60,7 +62,8 @@ windows_sources = $(filter-out $1/platform/linux/%,$(call sources_in,$1))
 windows-product: $(BUILD)/gpushim.dll $(BUILD)/gpushim.exe
 	@$(if $(DETOURS),:,echo 'Built without Detours, so `gpushim run` cannot inject: see docs/windows.md')
 
-$(BUILD)/gpushim.dll: $(call objects,$(call windows_sources,shim)) shim/platform/windows/exports.def
+$(BUILD)/gpushim.dll: $(call objects,$(call windows_sources,shim)) $(UNWRAPPED_JUMPS) \
+		shim/platform/windows/exports.def
 	$(call announce,LINK)
 	$(Q)$(WINDOWS_LINK) -shared $(DETOURS) -lntdll -Wl,--wrap=getenv
 $(call objects,$(wildcard shim/platform/windows/*.cpp)): | $(SHIM_GENERATED)

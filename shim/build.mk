@@ -4,7 +4,8 @@ PRODUCT += $(SHIM) $(SHIM_UNWINDER)
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CXX) -dumpmachine)))
 SHIM_SOURCES := $(filter-out shim/platform/windows/%,$(call sources_in,shim))
-SHIM_OBJECTS := $(call objects,$(SHIM_SOURCES) shim/platform/linux/$(MACHINE)/jumps.S)
+UNWRAPPED_JUMPS := $(call objects,shim/platform/unwrapped_jumps.S)
+SHIM_OBJECTS := $(call objects,$(SHIM_SOURCES) shim/platform/linux/$(MACHINE)/jumps.S) $(UNWRAPPED_JUMPS)
 
 # Always optimised: the way in depends on tail calls. The TLS model spares a call at each access.
 SHIM_FLAGS := -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-exceptions -fno-rtti \
@@ -21,17 +22,17 @@ $(call compile_with,shim/hooks/wrapper,-fno-optimize-sibling-calls)
 SHIM_GENERATED := $(addprefix $(BUILD)/generated/shim/,\
 	entry_points.h entry_point_names.inc hooks.h wrappers.inc hot_wrappers.inc)
 $(BUILD)/generated/shim/stamp: scripts/generate_entry_points.py shim/driver/cuda_headers.h \
-		$(wildcard shim/hooks/*.cpp) shim/hooks/launch.h
+		$(wildcard shim/hooks/*.cpp) shim/hooks/launch.h scripts/prototypes.py $(CUDA_HEADER)
 	$(call announce,GEN )
 	$(Q)$(CXX) -E -P -x c++ -w $(addprefix -isystem ,$(CUDA_INCLUDE)) shim/driver/cuda_headers.h | \
-		$(PYTHON) $< $(@D) $(filter shim/hooks/%,$^) && touch $@
+		$(PYTHON) -B $< $(@D) $(filter shim/hooks/%,$^) && touch $@
 $(SHIM_GENERATED): $(BUILD)/generated/shim/stamp ;
 $(filter-out $(BUILD)/obj/shim/common/%,$(SHIM_OBJECTS)) \
 	$(patsubst %.cpp,$(BUILD)/tidy/%.ok,$(SHIM_SOURCES)): | $(SHIM_GENERATED)
 
 $(BUILD)/obj/%.o: %.S
 	$(call announce,AS  )
-	$(Q)$(CXX) -c $< -o $@
+	$(Q)$(CXX) -I. -MMD -MP -c $< -o $@
 
 # It needs only glibc: a preloaded libstdc++ would displace the newer one that conda's Python has.
 $(SHIM): $(SHIM_OBJECTS) shim/platform/linux/exports.map | $(SHIM_UNWINDER)

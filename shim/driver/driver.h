@@ -15,6 +15,10 @@
 namespace gpushim::driver {
 
 const char* name_of(EntryPoint entry_point);
+// As cuInit has, and cudaMalloc has not.
+inline bool has_driver_prefix(const char* name) {
+  return name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+}
 // kNone if the headers do not declare it.
 EntryPoint find_entry_point(std::string_view name);
 

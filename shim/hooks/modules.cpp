@@ -1,4 +1,7 @@
-// Modules and libraries, and the kernels that are looked up in them.
+// Modules and libraries, and the kernels that are looked up or enumerated in them.
+#include <algorithm>
+#include <span>
+
 #include "shim/hooks.h"
 #include "shim/hooks/event.h"
 #include "shim/objects/kernels.h"
@@ -34,6 +37,21 @@ template <typename Handle, typename Owner>
 CUresult look_up(const Call& call, Handle* kernel, Owner owner, const char* name) {
   const CUresult result = call.forward(kernel, owner, name);
   if (result == CUDA_SUCCESS && kernel != nullptr) objects::add_kernel(*kernel, owner, name);
+  if constexpr (std::is_same_v<Owner, CUlibrary>) probes::note_use(call.thread, result, owner);
+  return result;
+}
+
+// The array may have room for more than there are, and then its end holds anything.
+template <typename Handle, typename Owner>
+CUresult enumerate(const Call& call, Handle* kernels, unsigned room, Owner owner,
+                   CUresult (*count_kernels)(unsigned*, Owner)) {
+  const CUresult result = call.forward(kernels, room, owner);
+  unsigned count = 0;
+  if (result == CUDA_SUCCESS && kernels != nullptr &&
+      count_kernels(&count, owner) == CUDA_SUCCESS) {
+    for (Handle kernel : std::span(kernels, std::min(count, room)))
+      objects::add_enumerated(kernel, owner);
+  }
   if constexpr (std::is_same_v<Owner, CUlibrary>) probes::note_use(call.thread, result, owner);
   return result;
 }
@@ -93,6 +111,16 @@ CUresult hook::cuModuleGetFunction(const Call& call, CUfunction* function, CUmod
 CUresult hook::cuLibraryGetKernel(const Call& call, CUkernel* kernel, CUlibrary library,
                                   const char* name) {
   return look_up(call, kernel, library, name);
+}
+
+CUresult hook::cuModuleEnumerateFunctions(const Call& call, CUfunction* functions, unsigned room,
+                                          CUmodule module) {
+  return enumerate(call, functions, room, module, GPUSHIM_DRIVER(cuModuleGetFunctionCount));
+}
+
+CUresult hook::cuLibraryEnumerateKernels(const Call& call, CUkernel* kernels, unsigned room,
+                                         CUlibrary library) {
+  return enumerate(call, kernels, room, library, GPUSHIM_DRIVER(cuLibraryGetKernelCount));
 }
 
 CUresult hook::cuLibraryGetModule(const Call& call, CUmodule* module, CUlibrary library) {

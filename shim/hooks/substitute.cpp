@@ -3,6 +3,7 @@
 #include "shim/base/per_process.h"
 #include "shim/hooks.h"
 #include "shim/hooks/startup.h"
+#include "shim/hooks/unwrapped.h"
 #include "shim/hooks/wrappers.h"
 #include "shim/trace/process.h"
 
@@ -21,8 +22,9 @@ void* substitute_answer(const char* asked, void* address) {
   const char* name = platform::exported_name(address);
   const EntryPoint entry_point =
       name != nullptr ? driver::find_entry_point(name) : EntryPoint::kNone;
-  if (entry_point == EntryPoint::kNone) note_unwrapped(name != nullptr ? name : asked);
-  void* answer = entry_point != EntryPoint::kNone ? substitute(entry_point, address) : address;
+  void* answer = entry_point != EntryPoint::kNone
+                     ? substitute(entry_point, address)
+                     : watch_unwrapped(name != nullptr ? name : asked, address);
   const Guard guard(lock);
   answers.set(key_of(address), answer);
   return answer;
@@ -47,12 +49,7 @@ void* substitute(EntryPoint entry_point, void* address) {
       return trampoline(set, entry_point);
     }
   }
-  note_unwrapped(driver::name_of(entry_point));
-  return address;
-}
-
-void note_unwrapped(const char* name) {
-  if (current_thread() != nullptr) trace::add_note({format::NoteKind::kUnwrappedEntryPoint, name});
+  return watch_unwrapped(driver::name_of(entry_point), address);
 }
 
 void forget_unloaded_targets() {
@@ -62,6 +59,7 @@ void forget_unloaded_targets() {
       if (address != nullptr && !platform::is_in_a_module(address)) store_relaxed(target, nullptr);
     }
   }
+  forget_unloaded_unwrapped();
   const Guard guard(lock);
   answers.clear();
 }

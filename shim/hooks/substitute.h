@@ -5,11 +5,8 @@
 
 namespace gpushim {
 
-// The address itself if it cannot be wrapped.
+// A third library with this entry point gets only a trampoline of unwrapped.h.
 void* substitute(EntryPoint entry_point, void* address);
-
-// Notes that the driver has a function which is newer than the shim's headers.
-void note_unwrapped(const char* name);
 
 // Call when a library has been unloaded.
 void forget_unloaded_targets();

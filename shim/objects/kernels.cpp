@@ -20,7 +20,15 @@ struct Module {
 // For a handle whose lookup went unseen, which any unload may have freed.
 constexpr uint32_t kUnknownOwner = 1;
 
+// A handle whose name has yet to be asked for.
+struct Unnamed {
+  uint32_t owner = kUnknownOwner;
+  bool may_be_function = true;
+  bool may_be_kernel = true;
+};
+
 GPUSHIM_PER_PROCESS Lock lock;
+GPUSHIM_PER_PROCESS HandleTable<Unnamed> enumerated;
 GPUSHIM_PER_PROCESS HandleTable<Module> modules;
 GPUSHIM_PER_PROCESS uint32_t owners = 0;
 
@@ -56,7 +64,20 @@ void forget(uint32_t owner) {
   kernel_handles.erase_if([&](uint64_t /*handle*/, uint64_t known) {
     return known >> 32 == owner || known >> 32 == kUnknownOwner;
   });
+  enumerated.erase_if(
+      [&](uint64_t /*handle*/, const Unnamed& each) { return each.owner == owner; });
   outdate_known_launches();
+}
+
+// Asking in the wrong way leaves an error in the driver's log, which the program may be printing.
+const char* ask_for_name(void* handle, const Unnamed& unnamed) {
+  const char* name = nullptr;
+  const bool is_named =
+      (unnamed.may_be_function &&
+       GPUSHIM_DRIVER(cuFuncGetName)(&name, static_cast<CUfunction>(handle)) == CUDA_SUCCESS) ||
+      (unnamed.may_be_kernel &&
+       GPUSHIM_DRIVER(cuKernelGetName)(&name, static_cast<CUkernel>(handle)) == CUDA_SUCCESS);
+  return is_named ? name : nullptr;
 }
 
 }  // namespace
@@ -65,22 +86,28 @@ GPUSHIM_PER_PROCESS HandleTable<uint64_t> kernel_handles;
 
 format::Id find_kernel_slowly(const void* handle) {
   if (handle == nullptr) return 0;
+  Unnamed unnamed;
   {
     const Guard guard(lock);
     if (const uint64_t* known = kernel_handles.find(key_of(handle))) {
       return static_cast<format::Id>(*known);
     }
+    if (const Unnamed* listed = enumerated.find(key_of(handle))) unnamed = *listed;
   }
-  void* const object = const_cast<void*>(handle);
-  const char* name = nullptr;
-  if (GPUSHIM_DRIVER(cuFuncGetName)(&name, static_cast<CUfunction>(object)) != CUDA_SUCCESS &&
-      GPUSHIM_DRIVER(cuKernelGetName)(&name, static_cast<CUkernel>(object)) != CUDA_SUCCESS) {
-    name = nullptr;
-  }
-  const format::Id kernel = record_name(name);
+  const format::Id kernel = record_name(ask_for_name(const_cast<void*>(handle), unnamed));
   const Guard guard(lock);
-  remember(handle, kUnknownOwner, kernel);
+  remember(handle, unnamed.owner, kernel);
   return kernel;
+}
+
+void add_enumerated(CUfunction function, CUmodule module) {
+  const Guard guard(lock);
+  enumerated.set(key_of(function), {.owner = owner_of(module), .may_be_kernel = false});
+}
+
+void add_enumerated(CUkernel kernel, CUlibrary library) {
+  const Guard guard(lock);
+  enumerated.set(key_of(kernel), {.owner = owner_of(library), .may_be_function = false});
 }
 
 void add_kernel(const void* handle, const void* owner, const char* name) {

@@ -20,6 +20,9 @@ inline format::Id find_kernel(const void* handle) {
 
 // `owner` is a CUmodule or a CUlibrary.
 void add_kernel(const void* handle, const void* owner, const char* name);
+// cuBLASLt lists thousands that it never launches, so the name is not asked for until it is needed.
+void add_enumerated(CUfunction function, CUmodule module);
+void add_enumerated(CUkernel kernel, CUlibrary library);
 void add_kernel_alias(CUfunction function, CUkernel kernel, const Context& context);
 
 void add_module(CUmodule module, const Context& context);

@@ -52,6 +52,31 @@ TEST(Routes, TheShimAdvertisesNothingThatTheDriverLacks) {
   EXPECT_EQ(job.process()["calls"], Json({{"cuInit", 3}}));
 }
 
+TEST(Routes, AFunctionNewerThanTheHeadersKeepsItsArgumentsAndIsReportedOnlyIfCalled) {
+  Job job;
+  job.run(client("unwrapped", "looks_up_two_and_calls_one"));
+  EXPECT_THAT(job.report()["warnings"].get<std::vector<std::string>>(),
+              ElementsAre(testing::ContainsRegex("called 1 driver function .*: cuFutureEcho$")));
+}
+
+TEST(Routes, AForkedChildsUnknownCallIsNotPutDownToItsParent) {
+  Job job;
+  job.run(client("unwrapped", "lets_a_child_call"));
+  EXPECT_THAT(job.report()["warnings"], IsEmpty());
+}
+
+TEST(Recording, EnumeratedKernelsAreNamedWhenLaunchedAndWithNoFailedQuestion) {
+  Job job;
+  const Output output =
+      job.run(client("recording", "enumerates_kernels"),
+              {.env = {{"CUDASIM_FAULT", "kernel=guilty"}, {"CUDASIM_LOG", "1"}}});
+  EXPECT_THAT(each(job.process()["suspects"], "kernel"),
+              ElementsAre("of_module", "of_library", "guilty"));
+  EXPECT_THAT(output.err, testing::AllOf(HasSubstr("from cuCtxSynchronize"),
+                                         testing::Not(HasSubstr("GetName"))));
+  EXPECT_EQ(read_file(job.traces().at(0)).find("never_launched"), std::string::npos);
+}
+
 TEST(Recording, EveryKindOfLaunchHasItsNameAndShape) {
   Job job;
   job.run(client("recording", "launches_every_way"), kFaulting);

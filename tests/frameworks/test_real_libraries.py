@@ -1,4 +1,4 @@
-"""NVIDIA's own libraries on NVIDIA's own driver, which gets as far as finding no card."""
+"""NVIDIA's own libraries on NVIDIA's own driver, which gets as far as finding no GPU."""
 
 import pytest
 from harness import ENVS, native_modules, python
@@ -10,13 +10,15 @@ NO_DEVICE = 100
 
 
 def fails_alike(run, command, driver):
-    """Returns the stack of the failing cuInit. Hiding the cards suits a machine that has some."""
+    """Returns the stack of the failing cuInit. Hiding the GPUs suits a machine that has some."""
     settings = {"libraries": [ENVS / driver, *FOLDERS], "CUDA_VISIBLE_DEVICES": ""}
     bare, shimmed = run(command, shim=False, **settings), run(command, **settings)
     assert bare.status == 1
     assert (shimmed.status, shimmed.stdout) == (bare.status, bare.stdout)
     failure = shimmed.process["failure"]
     assert (failure["call"], failure["code"]) == ("cuInit", NO_DEVICE)
+    # The runtime looks up OpenGL's functions, which have no wrappers, and calls none.
+    assert not any("driver function" in warning for warning in shimmed.report["warnings"])
     return failure["stack"]
 
 

@@ -42,10 +42,11 @@ def test_every_answer_leads_to_the_function_that_the_driver_chose(
 
     def answers(shim):
         command = python("python-3.12", "ask_resolver.py", asked, answered)
-        assert run(command, shim=shim, libraries=[ENVS / driver]).status == 0
-        return json.loads(answered.read_text())
+        ended = run(command, shim=shim, libraries=[ENVS / driver])
+        assert ended.status == 0
+        return json.loads(answered.read_text()), ended
 
-    bare, shimmed = answers(shim=False), answers(shim=True)
+    (bare, _), (shimmed, ended) = answers(shim=False), answers(shim=True)
 
     # The probe works: without the shim, each address is the driver's function itself.
     assert {offset for _, _, offset, direct in bare if direct} == set(exports.values())
@@ -54,12 +55,15 @@ def test_every_answer_leads_to_the_function_that_the_driver_chose(
     rows = zip(questions, bare, shimmed, strict=True)
     assert [row for row in rows if row[1][:3] != row[2][:3]][:10] == []
 
-    headers = pytestconfig.getoption("cuda_include")
-    declared = declared_functions(headers / "cuda.h") & exports.keys()
-    mentioned = set(re.findall(r"cu\w+", "".join(h.read_text() for h in headers.glob("cuda*.h"))))
+    # Every function was called, and those that the headers lack are what the report warns of.
     names = {offset: name for name, offset in exports.items()}
     direct = {names[offset] for _, _, offset, direct in shimmed if direct}
-    assert len(declared) > 500
-    assert declared & direct == set()
-    unknown = {name for name in exports if re.sub(r"_pt(sz|ds)$", "", name) not in mentioned}
-    assert unknown - direct == set()
+    assert direct == {name for name in exports if name.startswith("cudbg")}  # The debugger's own.
+    headers = pytestconfig.getoption("cuda_include")
+    declared = declared_functions(headers / "cuda.h")
+    if (headers / "cudaProfiler.h").exists():
+        declared |= declared_functions(headers / "cudaProfiler.h")
+    unknown = exports.keys() - declared - direct
+    assert len(declared & exports.keys()) > 500
+    assert "cuGraphicsGLRegisterBuffer" in unknown
+    assert any(f"called {len(unknown)} driver functions" in w for w in ended.report["warnings"])

@@ -4,6 +4,7 @@
 #include "shim/common/cuda_libraries.h"
 #include "shim/hooks/startup.h"
 #include "shim/hooks/substitute.h"
+#include "shim/hooks/unwrapped.h"
 #include "shim/platform.h"
 #include "shim/platform/linux/binding.h"
 #include "shim/platform/linux/dlopen.h"
@@ -29,13 +30,9 @@ Lookup* next_dlsym() {
   return next_function(next, "dlsym");
 }
 
-bool is_named_like_driver(const char* name) {
-  return name != nullptr && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
-}
-
 // Whether the code lies in the driver or library of NVIDIA's that has a function of this name.
 bool is_in_home_of(const char* name, const void* code) {
-  if (is_named_like_driver(name)) return is_in_driver(code);
+  if (driver::has_driver_prefix(name)) return is_in_driver(code);
   const char* path = module_name(code);
   return path != nullptr && common::library_family(path) == common::family_of_symbol(name);
 }
@@ -63,13 +60,10 @@ Answer look_up(void* handle, const char* name, const void* caller) {
 
   // WSL's driver looks itself up, and so does cuDNN.
   if (address == nullptr || !load_shim() || is_in_home_of(name, caller)) return {address, nullptr};
-  if (!is_named_like_driver(name)) {
+  if (!driver::has_driver_prefix(name)) {
     return {probes::substitute(probes::find_handle_call(name), address), nullptr};
   }
-  if (entry_point == EntryPoint::kNone) {
-    note_unwrapped(name);
-    return {address, nullptr};
-  }
+  if (entry_point == EntryPoint::kNone) return {watch_unwrapped(name, address), nullptr};
   return {substitute(entry_point, address), nullptr};
 }
 
@@ -77,9 +71,9 @@ Answer look_up(void* handle, const char* name, const void* caller) {
 
 extern "C" Answer gpushim_dlsym(void* handle, const char* name, const void* caller) {
   forget_last_dlopen();
-  const bool is_ours =
-      name != nullptr && name[0] == 'c' && name[1] == 'u' &&
-      (is_named_like_driver(name) || probes::find_handle_call(name) != probes::HandleCall::kNone);
+  const bool is_ours = name != nullptr && name[0] == 'c' && name[1] == 'u' &&
+                       (driver::has_driver_prefix(name) ||
+                        probes::find_handle_call(name) != probes::HandleCall::kNone);
   if (!is_ours) return {nullptr, next_dlsym()};
   return look_up(handle, name, caller);
 }

@@ -6,6 +6,7 @@
 #include "shim/common/cuda_libraries.h"
 #include "shim/hooks/startup.h"
 #include "shim/hooks/substitute.h"
+#include "shim/hooks/unwrapped.h"
 #include "shim/hooks/wrappers.h"
 #include "shim/platform.h"
 #include "shim/platform/windows/lifetime.h"
@@ -28,8 +29,8 @@ struct HandleHook {
   void* trampoline;
 };
 // Two releases of cuDNN can share a process, and each has the call in two of its parts.
-constexpr size_t kHandleBanks = 4;
-constinit std::array<std::array<HandleHook, kHandleBanks>, static_cast<size_t>(HandleCall::kNone)>
+constexpr size_t kHandleSets = 4;
+constinit std::array<std::array<HandleHook, kHandleSets>, static_cast<size_t>(HandleCall::kNone)>
     handle_hooks{};
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the lists come with their parentheses.
@@ -47,7 +48,7 @@ GPUSHIM_HANDLE_CALLS(GPUSHIM_HANDLE_HOOK)
 
 template <size_t... Sets>
 void hook_handle_calls(Image library, std::index_sequence<Sets...> /*sets*/) {
-  const auto hook = [&](HandleCall call, const std::array<void*, kHandleBanks>& replacements) {
+  const auto hook = [&](HandleCall call, const std::array<void*, kHandleSets>& replacements) {
     void* const function = library.find_export(probes::name_of(call));
     auto& hooks = handle_hooks[static_cast<size_t>(call)];
     const auto unused = std::ranges::find(hooks, nullptr, &HandleHook::function);
@@ -93,7 +94,7 @@ void hook_library(Image library, std::string_view path) {
   const common::LibraryFamily* family = common::library_family(path);
   if (family == nullptr) return;
   if (!common::is_driver(family)) {
-    if (was_injected()) hook_handle_calls(library, std::make_index_sequence<kHandleBanks>());
+    if (was_injected()) hook_handle_calls(library, std::make_index_sequence<kHandleSets>());
   } else if (compare_exchange(driver_base, nullptr, library.base()) && was_injected()) {
     hook_driver(library);
   }
@@ -135,10 +136,12 @@ extern "C" void* gpushim_GetProcAddress(HMODULE library, const char* name) {
   auto* const address = reinterpret_cast<void*>(GetProcAddress(library, name));
   const KeepLastError keep;
   if (address == nullptr || IS_INTRESOURCE(name) || was_injected() || !load_shim()) return address;
+  if (library != load_acquire(driver_base) || !driver::has_driver_prefix(name)) {
+    return probes::substitute(probes::find_handle_call(name), address);
+  }
   const EntryPoint entry_point = driver::find_entry_point(name);
-  return library == load_acquire(driver_base) && entry_point != EntryPoint::kNone
-             ? substitute(entry_point, address)
-             : probes::substitute(probes::find_handle_call(name), address);
+  return entry_point != EntryPoint::kNone ? substitute(entry_point, address)
+                                          : watch_unwrapped(name, address);
 }
 
 }  // namespace gpushim::platform

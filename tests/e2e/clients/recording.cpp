@@ -94,6 +94,24 @@ SCENARIO(reuses_a_handle_after_a_reset) {
   meet_fault();
 }
 
+SCENARIO(enumerates_kernels) {
+  CUmodule module = nullptr;
+  CUlibrary library = nullptr;
+  CUfunction functions[3] = {};
+  CUkernel kernels[3] = {};
+  start();
+  MUST(cuModuleLoadData(&module, ".entry of_module() .entry never_launched()"));
+  MUST(cuModuleEnumerateFunctions(functions, 3, module));
+  launch(functions[0]);
+  MUST(cuLibraryLoadData(&library, ".entry of_library() .entry guilty()", nullptr, nullptr, 0,
+                         nullptr, nullptr, 0));
+  MUST(cuLibraryEnumerateKernels(kernels, 3, library));
+  launch(reinterpret_cast<CUfunction>(kernels[0]));
+  MUST(cuKernelGetFunction(&functions[0], kernels[1]));
+  launch(functions[0]);
+  meet_fault();
+}
+
 SCENARIO(fails_among_other_errors) {
   CUcontext none = nullptr;
   cuCtxPopCurrent(&none);
