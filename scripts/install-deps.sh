@@ -14,7 +14,7 @@ needs() {
 
     test) echo libgtest-dev libgmock-dev librapidcheck-dev ;;
 
-    conda) echo ca-certificates ;;
+    conda) echo ca-certificates python3 @micromamba ;;
 
     lint) echo git clang-format-14 shellcheck "$(needs conda)" ;;
 
@@ -85,10 +85,27 @@ python_packages() {
   mv "$folder.new" "$folder"
 }
 
+# An older toolkit's will do on a machine that cannot fetch these.
 cuda_headers() {
-  [ -n "${CUDA_INCLUDE:-}" ] || [ -n "$("$scripts/find-cuda-headers.sh")" ] ||
-    python_packages headers nvidia-cuda-runtime==13.2.86 nvidia-cuda-crt==13.2.86 \
-      nvidia-cuda-profiler-api==13.2.86
+  [ -z "${CUDA_INCLUDE:-}" ] && [ -z "$("$scripts/find-cuda-headers.sh" 13020)" ] || return 0
+  (python_packages headers nvidia-cuda-{runtime,crt,profiler-api}==13.2.86) && return
+  local older
+  older=$("$scripts/find-cuda-headers.sh")
+  [ -n "$older" ] || exit 1
+  echo "install-deps.sh: using the headers in $older; CUDA_INCLUDE=$older spares the attempt" >&2
+}
+
+# Debian 12 has no package of it, and its makers publish none on PyPI. Their library is there.
+micromamba() {
+  ! PATH=$PATH:$cache/micromamba/bin type -P micromamba >/dev/null || return 0
+  python_packages rattler py-rattler==0.28.0
+  echo "  CONDA micromamba"
+  rm -rf "$cache/micromamba" "$cache/rattler/prefix"
+  PYTHONPATH=$cache/rattler python3 "$scripts/install_micromamba.py" micromamba=2.9.0 \
+    "$cache/rattler/prefix" "$cache/rattler/downloads" ||
+    fail "could not install micromamba from conda-forge; put one on PATH"
+  mv "$cache/rattler/prefix" "$cache/micromamba"
+  rm -rf "$cache/rattler"
 }
 
 [ $# -gt 0 ] || fail "usage: install-deps.sh GROUP..."

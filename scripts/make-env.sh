@@ -7,7 +7,8 @@ set -euo pipefail
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpushim
 envs=$cache/envs
-pins=$(dirname "$0")/../tests/frameworks/envs
+scripts=$(dirname "$0")
+pins=$scripts/../tests/frameworks/envs
 export MAMBA_ROOT_PREFIX=$cache/mamba UV_CACHE_DIR=$cache/uv
 
 # Prints an installer (a function below) and its packages.
@@ -35,6 +36,7 @@ recipe() {
     python-3.12-windows) echo windows 'python=3.12.14=*_cpython' ;;
     libraries-arm64) echo debian_arm64 libunwind{8,-dev} liblzma5 libdw{1,-dev} libelf{1,-dev} \
       libfmt{9,-dev} zlib1g libbz2-1.0 libzstd1 ;;
+    biome) echo conda biome=2.4.10 ;;
     uv) echo conda uv=0.12.21 ;;
     clang-tidy) echo conda clang-tools=22.1.0 clang-22=22.1.0 ;;
     *)
@@ -47,12 +49,13 @@ recipe() {
   esac
 }
 
+micromamba() (
+  PATH=$PATH:$cache/micromamba/bin
+  type -P micromamba >/dev/null || "$scripts/install-deps.sh" conda >&2
+  command micromamba "$@"
+)
+
 conda() {
-  if ! command -v micromamba >/dev/null; then
-    echo "make-env.sh: this check needs conda-forge's packages, and so micromamba on PATH." \
-      "Debian 12 has no package of it: follow the installation guide of the mamba project." >&2
-    return 1
-  fi
   micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
 }
 

@@ -33,8 +33,8 @@ PROBE = """
 """
 
 NO_TOOLCHAIN = """
-gpushim: building from source needs one of these, and this machine has neither:
-  - micromamba on PATH, which fetches the rest from conda-forge without root
+gpushim: building from source needs one of these, and neither could be had:
+  - conda-forge within reach, to fetch a compiler and the libraries without root
   - GCC 12 or newer, make and the libraries. On Debian or Ubuntu, as root:
     apt-get install g++ make libunwind-dev libdw-dev libfmt-dev libcli11-dev nlohmann-json3-dev
 A wheel from `make wheel` needs nothing.
@@ -56,9 +56,10 @@ def find_toolchain(root: Path) -> Path | None:
         return Path(named)
     if machine_can_compile():
         return None
-    if not shutil.which("micromamba"):
+    # pip's isolation of the build would hide pip itself, which the script may need.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    if subprocess.call([root / "scripts" / "make-env.sh", "manylinux"], env=environment) != 0:
         sys.exit(NO_TOOLCHAIN)
-    subprocess.run([root / "scripts" / "make-env.sh", "manylinux"], check=True)
     cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(cache) / "gpushim" / "envs" / "manylinux"
 
