@@ -1,4 +1,4 @@
-"""Usage: make_seeds.py FIXTURES SEEDS. Packs each fixture's records together, for the fuzzer."""
+"""Usage: make_seeds.py FIXTURES SEEDS. Packs the fixtures' records together, as runs."""
 
 import gzip
 import struct
@@ -21,8 +21,12 @@ def packed(trace: bytes) -> bytes:
 
 fixtures, seeds = map(Path, sys.argv[1:])
 seeds.mkdir(parents=True, exist_ok=True)
-paths = sorted(fixtures.rglob("*.gpushim.gz"))
-if not paths:
+runs = [
+    b"".join(packed(gzip.decompress(path.read_bytes())) for path in sorted(run.glob("*.gz")))
+    for run in sorted({path.parent for path in fixtures.rglob("*.gpushim.gz")})
+]
+if not runs:
     sys.exit(f"there are no traces in {fixtures}")
-for number, path in enumerate(paths):
-    (seeds / f"seed-{number}").write_bytes(packed(gzip.decompress(path.read_bytes())))
+# Each run alone, and then with its neighbour, so that processes with different fates meet.
+for number, seed in enumerate([*runs, *(a + b for a, b in zip(runs, runs[1:]))]):
+    (seeds / f"seed-{number}").write_bytes(seed)
