@@ -8,10 +8,10 @@ $(call compile_with,tests/sim/driver/,$(SIM_FLAGS))
 
 $(BUILD)/sim/old/entry_points.cpp: SIM_AGE := --version $(SIM_OLD_VERSION)
 $(BUILD)/sim/entry_points.cpp $(BUILD)/sim/old/entry_points.cpp: \
-		tests/sim/generate_entry_points.py $(SIM_SOURCES)
+		tests/sim/generate_entry_points.py scripts/prototypes.py $(SIM_SOURCES) $(CUDA_HEADER)
 	$(call announce,GEN )
 	$(Q)$(CXX) -E -P -dD -x c++ -D__CUDA_API_VERSION_INTERNAL $(CUDA_INCLUDE)/cudaTypedefs.h \
-		-I$(CUDA_INCLUDE) | $(PYTHON) $< $(SIM_AGE) $(SIM_SOURCES) > $@
+		-I$(CUDA_INCLUDE) | PYTHONPATH=scripts $(PYTHON) -B $< $(SIM_AGE) $(SIM_SOURCES) > $@
 
 $(BUILD)/sim/entry_points.o $(BUILD)/sim/old/entry_points.o: %.o: %.cpp tests/sim/driver/entry.h
 	$(call announce,CXX )
@@ -28,6 +28,7 @@ $(SIM_DRIVER) $(SIM_OLD_DRIVER): %/libcuda.so.1: %/entry_points.o $(call objects
 
 TEST_INPUTS += $(SIM_DRIVER) $(SIM_OLD_DRIVER)
 
+## sim: Build the simulated driver
 .PHONY: sim
 sim: $(SIM_DRIVER) $(SIM_OLD_DRIVER)
 

@@ -24,7 +24,7 @@ void must(CUresult result, const char* call, const char* file, int line);
 bool on_simulator();
 int driver_version();
 
-// False only for a real driver with no card.
+// False only for a real driver with no GPU.
 bool has_gpu();
 
 // Runs `body` in a new process with these variables set. The test must not have used the driver.
@@ -49,7 +49,7 @@ class Gpu {
   ~Gpu();
 
   CUfunction function(const char* name) const;
-  // Keeps a card's stream busy for long enough that unordered work would overtake it.
+  // Keeps a GPU's stream busy for long enough that unordered work would overtake it.
   void delay(CUstream stream) const;
 
   CUcontext context = nullptr;

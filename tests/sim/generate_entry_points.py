@@ -13,23 +13,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from prototypes import Prototype, read_prototypes
+
 
 @dataclass
-class Entry:
-    symbol: str
-    name: str
-    revision: int
-    twin: str
-    parameters: list[str]
+class Entry(Prototype):
     since: int = 0
-
-    @property
-    def arguments(self) -> list[str]:
-        return [re.findall(r"\w+", parameter)[-1] for parameter in self.parameters]
-
-    @property
-    def types(self) -> list[str]:
-        return [re.sub(r"\w+$|\s", "", parameter) for parameter in self.parameters]
 
 
 def read_entries(headers: str) -> list[Entry]:
@@ -39,10 +28,8 @@ def read_entries(headers: str) -> list[Entry]:
         versions[name, twin].append(int(version))
 
     families: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
-    prototype = r"CUresult\s+((cu\w+?)(?:_v(\d+))?(_pt..)?)\s*\(([^)]*)\)\s*;"
-    for symbol, name, revision, twin, text in re.findall(prototype, headers):
-        parameters = [" ".join(p.split()) for p in text.split(",") if p.strip() not in ("", "void")]
-        families[name, twin][symbol] = Entry(symbol, name, int(revision or 1), twin, parameters)
+    for each in read_prototypes(headers):
+        families[each.family, each.twin][each.symbol] = Entry(**vars(each))
 
     entries = []
     for key, family in sorted(families.items()):
@@ -56,7 +43,7 @@ def read_entries(headers: str) -> list[Entry]:
 
 
 def find_model(entry: Entry, modelled: list[Entry]) -> Entry | None:
-    alike = [m for m in modelled if m.name == entry.name and m.types == entry.types]
+    alike = [m for m in modelled if m.family == entry.family and m.types == entry.types]
     return min(alike, key=lambda model: abs(model.revision - entry.revision), default=None)
 
 
@@ -74,7 +61,7 @@ def write_source(headers: str, version: int, model_names: set[str]) -> None:
     for entry in entries:
         address = f"reinterpret_cast<void*>(&::{entry.symbol})"
         per_thread = "true" if entry.twin else "false"
-        print(f'{{"{entry.symbol}", "{entry.name}", {entry.since}, {per_thread}, {address}}},')
+        print(f'{{"{entry.symbol}", "{entry.family}", {entry.since}, {per_thread}, {address}}},')
     print("};\nstd::span<const Entry> entries() { return kTable; }")
     print("const char* error_name(CUresult code) {\nswitch (code) {")
     for name in re.findall(r"\b(CUDA_SUCCESS|CUDA_ERROR_\w+)\s*=\s*\d", headers):

@@ -1,4 +1,4 @@
-// Kernels for tests that run on both the simulator and a real card. Each ends by itself.
+// Kernels for tests that run on both the simulator and a real GPU. Each ends by itself.
 #pragma once
 
 namespace test_kernels {
@@ -10,7 +10,7 @@ inline constexpr char kDeviceAssert[] = "device_assert";
 // Takes one 64-bit parameter: the nanoseconds to spin for, cut to one second.
 inline constexpr char kSpin[] = "spin";
 
-// The simulator runs no code. With this as CUDASIM_FAULT, it faults where a card would.
+// The simulator runs no code. With this as CUDASIM_FAULT, it faults where a GPU would.
 inline constexpr char kSimulatedFaults[] =
     "kernel=illegal_address,code=700;kernel=device_assert,code=710";
 

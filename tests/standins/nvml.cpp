@@ -77,7 +77,7 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t, int count, nvmlFieldValue_t*
   return NVML_SUCCESS;
 }
 
-// What a card outside a data centre answers.
+// What a GPU outside a data centre answers.
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t, unsigned*, unsigned*) {
   return NVML_ERROR_NOT_SUPPORTED;
 }

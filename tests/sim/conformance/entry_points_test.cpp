@@ -1,4 +1,4 @@
-// Looking calls up, and errors in words. NVIDIA's driver does these with no card.
+// Looking calls up, and errors in words. NVIDIA's driver does these with no GPU.
 #include <dlfcn.h>
 #include <string>
 

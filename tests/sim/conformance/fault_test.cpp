@@ -1,4 +1,4 @@
-// Kernels that fault. On a card that ruins the process, so each runs in a new one.
+// Kernels that fault. On a GPU that ruins the process, so each runs in a new one.
 #include "tests/sim/fixture.h"
 
 namespace sim_test {

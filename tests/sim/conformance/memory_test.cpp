@@ -1,4 +1,4 @@
-// Allocation, copies and fills. Other programs may share a card, so nothing here counts bytes.
+// Allocation, copies and fills. Other programs may share a GPU, so nothing here counts bytes.
 #include <array>
 #include <random>
 #include <vector>

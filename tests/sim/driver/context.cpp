@@ -47,12 +47,12 @@ void end_life(Context& context) {
 }
 
 Context& primary_context(CUdevice ordinal) {
-  Device& card = device(ordinal);
-  if (!card.primary) {
-    card.primary = contexts.add(std::make_shared<Slot>());
-    begin_life(card.primary, ordinal, 0);
+  Device& gpu = device(ordinal);
+  if (!gpu.primary) {
+    gpu.primary = contexts.add(std::make_shared<Slot>());
+    begin_life(gpu.primary, ordinal, 0);
   }
-  return *contexts[card.primary].life;
+  return *contexts[gpu.primary].life;
 }
 
 void reset_primary_context(CUdevice ordinal) {

@@ -1,4 +1,4 @@
-// The cards: each has the limits of compute capability 8.0, and can reach every other.
+// The GPUs: each has the limits of compute capability 8.0, and can reach every other.
 #include "tests/sim/driver/device.h"
 
 #include <algorithm>
@@ -84,8 +84,8 @@ constexpr auto kAttributeValues = [] {
   return values;
 }();
 
-void require_free(const Device& card, size_t bytes) {
-  require(bytes <= card.free_bytes(), "the device has too little free memory",
+void require_free(const Device& gpu, size_t bytes) {
+  require(bytes <= gpu.free_bytes(), "the device has too little free memory",
           CUDA_ERROR_OUT_OF_MEMORY);
 }
 
@@ -112,16 +112,16 @@ int device_attribute(CUdevice_attribute attribute, CUdevice ordinal) {
 }
 
 Charge charge_allocation(CUdevice ordinal, size_t bytes) {
-  Device& card = device(ordinal);
-  require_free(card, bytes);
-  card.peak = std::max(card.peak, card.allocated + bytes);
-  return {card.allocated, bytes};
+  Device& gpu = device(ordinal);
+  require_free(gpu, bytes);
+  gpu.peak = std::max(gpu.peak, gpu.allocated + bytes);
+  return {gpu.allocated, bytes};
 }
 
 Charge charge_overhead(CUdevice ordinal, size_t bytes) {
-  Device& card = device(ordinal);
-  require_free(card, bytes);
-  return {card.overhead, bytes};
+  Device& gpu = device(ordinal);
+  require_free(gpu, bytes);
+  return {gpu.overhead, bytes};
 }
 
 namespace api {

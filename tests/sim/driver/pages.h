@@ -11,7 +11,7 @@ namespace cudasim {
 class Pages {
  public:
   // In memory that only the device reaches, a long run of one value is noted and not written, so a
-  // card's worth costs nothing. The host would read zeros there: it must use copies.
+  // GPU's worth costs nothing. The host would read zeros there: it must use copies.
   enum Reach { kDeviceOnly, kHostToo };
 
   Pages(size_t size, Reach reach, size_t alignment = 1);

@@ -11,7 +11,7 @@ void* map_pages(size_t size) {
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) return nullptr;
-  // Tests crash on purpose, and a core file need not hold a card's worth of zeros.
+  // Tests crash on purpose, and a core file need not hold a GPU's worth of zeros.
   madvise(start, size, MADV_DONTDUMP);
   return start;
 }

@@ -192,9 +192,9 @@ CUresult cuMemPoolCreate(CUmemoryPool* result, const CUmemPoolProps* properties)
 
 CUresult cuMemPoolDestroy(CUmemoryPool handle) {
   Pool& pool = live_pool(handle);
-  Device& card = device(pool.device);
-  require(handle != card.default_pool, "a default pool cannot be destroyed");
-  if (card.current_pool == handle) card.current_pool = nullptr;
+  Device& gpu = device(pool.device);
+  require(handle != gpu.default_pool, "a default pool cannot be destroyed");
+  if (gpu.current_pool == handle) gpu.current_pool = nullptr;
   pool.destroyed = true;
   return_to(handle, 0);
   return CUDA_SUCCESS;

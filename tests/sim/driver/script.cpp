@@ -96,7 +96,7 @@ Script read_script() {
       .failures = read_rules("CUDASIM_FAIL", "call", CUDA_SUCCESS),
   };
   if (result.others_bytes > result.device_bytes)
-    reject("CUDASIM_OTHERS_MIB", "more than the card has");
+    reject("CUDASIM_OTHERS_MIB", "more than the GPU has");
   for (const Rule& rule : result.failures) {
     if (std::none_of(entries().begin(), entries().end(),
                      [&](const Entry& entry) { return rule.subject == entry.name; })) {

@@ -7,7 +7,7 @@
 namespace sim_test {
 namespace {
 
-// Each test starts from empty accounting, on two cards of 16 GiB.
+// Each test starts from empty accounting, on two GPUs of 16 GiB.
 void with_two_cards(const std::function<void()>& body) {
   in_new_process({{"CUDASIM_DEVICES", "2"}}, body);
 }
@@ -18,7 +18,7 @@ size_t free_bytes() {
   return free;
 }
 
-TEST(Books, EachKindOfAllocationCountsToTheByte) {
+TEST(Accounting, EachKindOfAllocationCountsToTheByte) {
   with_two_cards([] {
     const Gpu gpu(1);
     size_t expected = 0;
@@ -48,7 +48,7 @@ TEST(Books, EachKindOfAllocationCountsToTheByte) {
   });
 }
 
-TEST(Books, AFreeIsCreditedToTheDeviceThatHeldTheBlock) {
+TEST(Accounting, AFreeIsCreditedToTheDeviceThatHeldTheBlock) {
   with_two_cards([] {
     const Gpu first(0);
     const CUdeviceptr address = allocate(100);
@@ -60,7 +60,7 @@ TEST(Books, AFreeIsCreditedToTheDeviceThatHeldTheBlock) {
   });
 }
 
-TEST(Books, PhysicalMemoryIsHeldUntilReleasedAndUnmappedWithNoContext) {
+TEST(Accounting, PhysicalMemoryIsHeldUntilReleasedAndUnmappedWithNoContext) {
   with_two_cards([] {
     MUST(cuInit(0));
     const CUmemAllocationProp properties = memory_on(1);
@@ -85,7 +85,7 @@ TEST(Books, PhysicalMemoryIsHeldUntilReleasedAndUnmappedWithNoContext) {
   });
 }
 
-TEST(Books, AResetGivesBackMemoryAndClearsAFault) {
+TEST(Accounting, AResetGivesBackMemoryAndClearsAFault) {
   in_new_process({{"CUDASIM_MEMORY_MIB", "1000"}, {"CUDASIM_CONTEXT_MIB", "300"}}, [] {
     CUcontext context = nullptr;
     MUST(cuInit(0));
@@ -110,7 +110,7 @@ TEST(Books, AResetGivesBackMemoryAndClearsAFault) {
   });
 }
 
-TEST(Books, APoolsCacheLowersFreeMemoryAndIsNotInUse) {
+TEST(Accounting, APoolsCacheLowersFreeMemoryAndIsNotInUse) {
   with_two_cards([] {
     const Gpu gpu;
     CUmemoryPool pool = nullptr;
@@ -126,7 +126,7 @@ TEST(Books, APoolsCacheLowersFreeMemoryAndIsNotInUse) {
   });
 }
 
-TEST(Books, FillingAndCopyingAWholeCardTakesLittleRealMemory) {
+TEST(Accounting, FillingAndCopyingAWholeGpuTakesLittleRealMemory) {
   with_two_cards([] {
     const auto peak_kib = [] {
       rusage usage{};
