@@ -76,6 +76,7 @@ CHOSEN_TEXT := $(foreach test,$(TEST),$(file <$(test)))
 CHOSEN_CLIENTS := $(foreach name,$(CLIENT_NAMES),\
 	$(if $(findstring "$(name)",$(CHOSEN_TEXT)),$(CLIENT_DIR)/$(name)))
 
+## check: Run one file of tests, given TEST=FILE and perhaps FILTER=PATTERN
 .PHONY: check FORCE
 check: $(CHOSEN_PROGRAM) $(if $(filter tests/e2e/%,$(TEST)),$(PRODUCT) sim $(CHOSEN_CLIENTS))
 	$(if $(filter 1,$(words $(CHOSEN_PROGRAM))),,$(error Give TEST=FILE, from one folder of tests))

@@ -32,6 +32,8 @@ $(BUILD)/generated/cuda_errors.inc: tools/trace/cuda_errors.awk $(CUDA_INCLUDE)/
 $(BUILD)/obj/tools/trace/cuda_errors.o $(BUILD)/tidy/tools/trace/cuda_errors.ok: \
 	$(BUILD)/generated/cuda_errors.inc
 
+READER_GENERATED := $(addprefix $(BUILD)/generated/,cuda_errors.inc html_assets.inc)
+
 # CLI11 runs once, and takes a third of the time to compile without optimisation.
 $(call compile_with,tools/cli/mai,-O0 -g1)
 

@@ -3,6 +3,9 @@ PREFIX ?= /usr/local
 LIB := lib
 INSTALLER = BUILD='$(BUILD)' CXX='$(CXX)' scripts/packaging/install.sh
 
+## install: Install under PREFIX, by default /usr/local
+## uninstall: Remove what was installed under PREFIX
+## wheel: Build a manylinux wheel in build/dist
 .PHONY: install uninstall wheel wheel-tree
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)

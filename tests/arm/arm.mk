@@ -4,6 +4,7 @@ ARM_TESTS := $(patsubst %,tests/e2e/%_test.cpp,recording suspects native_stacks 
 ARM_ENVS := libraries-arm64 python-2.7-arm64 python-3.12-arm64
 QEMU := qemu-aarch64-static -cpu cortex-a57 -L /usr/aarch64-linux-gnu
 
+## test-arm: Test the aarch64 port under qemu
 .PHONY: arm-test-programs
 test-arm:
 	@scripts/install-deps.sh build test test-arm

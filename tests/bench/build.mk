@@ -15,6 +15,7 @@ $(BENCH_DIR)/workload: $(call objects,tests/bench/workload.cpp) $(BENCH_DIR)/lib
 	$(call announce,LINK)
 	$(Q)$(CXX) $^ $(BENCH_DIR)/libcuda.so.1 -ldl -Wl,-rpath,'$$ORIGIN' -o $@
 
+## bench: Measure what the shim and a report cost; ONLY='PART...' chooses
 .PHONY: bench
 bench:
 	@scripts/install-deps.sh build bench

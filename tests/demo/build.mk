@@ -1,3 +1,4 @@
+## demo: Run a small training script that fails, and report it
 .PHONY: demo
 demo:
 	@scripts/install-deps.sh build

@@ -7,9 +7,10 @@ $(BUILD)/tests/static-runtime: $(call objects,tests/frameworks/static_runtime.cp
 	$(call announce,LINK)
 	$(Q)$(CXX) $< $(NVIDIA_13)/cu13/lib/libcudart_static.a -o $@
 
+## test-frameworks: Test real PyTorch, TensorFlow and JAX on the simulator, and NVIDIA's libraries
 .PHONY: test-frameworks environments
 environments:
-	@scripts/make-env.sh clang-tidy lint nvidia-13 nvidia-12 $(FRAMEWORK_ENVS) \
+	@scripts/make-env.sh clang-tidy lint biome nvidia-13 nvidia-12 $(FRAMEWORK_ENVS) \
 		browser manylinux packaging $(WINDOWS_ENVS) $(ARM_ENVS)
 
 test-frameworks:

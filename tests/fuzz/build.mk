@@ -19,6 +19,7 @@ $(TEST_DIR)/reader_fuzzer: $(call objects,tests/fuzz/reader_fuzzer.cpp) $(READER
 	$(call announce,LINK)
 	$(Q)$(CXX) $(LDFLAGS) -fsanitize=fuzzer $^ $(READER_LIBS) -Wl,--wrap=stat -o $@
 
+## fuzz: Fuzz the reader; FUZZ_FLAGS=-max_total_time=600 goes on for longer
 .PHONY: test-sanitized fuzz
 test-sanitized: fuzz
 	@$(SANITIZED_MAKE) $(SANITIZED)/tests/unit_tests

@@ -21,6 +21,8 @@ $(GPU_TESTS) $(GPU_CONFORMANCE):
 	$(Q)$(CXX) $(LDFLAGS) $^ $(filter-out -static-%,$(TEST_LIBS)) -ldl -o $@
 
 # The client keeps its debugging information, since reports must give its lines.
+## test-gpu: Run the tests for a real GPU, if there is one
+## test-gpu-simulated: Run those tests on the simulator
 .PHONY: gpu-kit test-gpu test-gpu-simulated
 gpu-kit: $(PRODUCT) $(FIND_GPU) $(GPU_TESTS) $(GPU_CONFORMANCE) $(CLIENT_DIR)/real_gpu
 	$(Q)rm -rf $(GPU_KIT) && mkdir -p $(GPU_KIT)/tests/clients $(GPU_KIT)/sim

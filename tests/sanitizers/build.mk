@@ -2,6 +2,7 @@
 # sanitizer sees their threads and locks through glibc.
 THREAD_SANITIZED := $(BUILD)/thread-sanitized
 
+## test-sanitizers: Test the shim under TSan, and the reader under ASan and UBSan
 .PHONY: test-sanitizers test-threads
 test-sanitizers: test-threads test-sanitized
 

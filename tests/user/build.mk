@@ -1,9 +1,9 @@
 # What a user does besides reading the text report. Each takes PYTEST_FLAGS, such as '-k html'.
-#   make test-user         the HTML report, export, the terminal and `make install`
-#   make test-wheel        builds the wheel, and installs it
-#   make test-git-install  installs the last commit with pip, which compiles it again
 USER_PYTEST = $(ENVS)/browser/bin/pytest --build=$(BUILD) -p no:cacheprovider -ra $(PYTEST_FLAGS)
 
+## test-user: Test the HTML report, the exports, the terminal and `make install`
+## test-wheel: Build the wheel, install it and use it
+## test-git-install: Install the last commit with pip, and use it
 .PHONY: test-user test-wheel test-git-install user-test-inputs
 user-test-inputs:
 	@scripts/install-deps.sh build conda user

@@ -1,6 +1,7 @@
 # `make test-windows [DETOURS_PREFIX=DIR] [PYTEST_FLAGS='-k stack']`, under Wine.
 WINDOWS_ENVS := python-3.12-windows
 
+## test-windows: Test the Windows port under Wine
 .PHONY: windows-test-programs
 test-windows:
 	@scripts/install-deps.sh build test-windows
