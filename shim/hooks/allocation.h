@@ -63,6 +63,7 @@ CUresult allocate(const Call& call, format::MemoryKind kind, memory::Device* dev
                   Result* result, Arguments... arguments) {
   Allocation allocation(call, {kind, device, bytes, result != nullptr});
   if (!allocation.attempt(result, arguments...)) return allocation.fail();
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an attempt with a null pointer fails.
   return allocation.finish(address_of(*result));
 }
 

@@ -23,6 +23,7 @@ CUresult allocate_pitched(const Call& call, Address* address, Size* pitch, Size 
       call, {MemoryKind::kDevice, current_gpu(call), memory::saturating_mul(row, height),
              address != nullptr && pitch != nullptr});
   if (!allocation.attempt(address, pitch, width, height, element_size)) return allocation.fail();
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an attempt with a null pointer fails.
   return allocation.finish(*address, uint64_t{*pitch} * height);
 }
 

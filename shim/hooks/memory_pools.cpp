@@ -21,6 +21,7 @@ CUresult allocate_in_order(const Call& call, CUmemoryPool pool, CUstream handle,
   Allocation allocation(
       call, {format::MemoryKind::kStreamOrdered, device, bytes, address != nullptr, &stream, pool});
   if (!allocation.attempt(address, bytes, arguments...)) return allocation.fail();
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an attempt with a null pointer fails.
   return allocation.finish(*address);
 }
 

@@ -103,7 +103,9 @@ void forget(CUgraph handle) {
   const std::optional<Graph> graph = graphs.take(key_of(handle));
   if (!graph) return;
   for (CUgraphNode node = graph->first_handle; node_handles.get(key_of(node)).graph == handle;) {
-    node = node_handles.take(key_of(node))->next;
+    const auto taken = node_handles.take(key_of(node));
+    if (!taken) break;
+    node = taken->next;
   }
   for_each_body(handle, graph->first_body, forget);
 }

@@ -28,7 +28,11 @@ function html(selector, ...children) {
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-const replace = (element, ...children) => fill((element.replaceChildren(), element), {}, children);
+function replace(element, ...children) {
+  element.replaceChildren();
+  return fill(element, {}, children);
+}
+
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const percent = (part, whole) => `${(100 * part) / (whole || 1)}%`;
 const numberText = (number) => number.toLocaleString("en-US");
@@ -71,7 +75,7 @@ function disclosure(selector, summary, contents) {
 // Buttons of which one is down. It calls `choose` with the first at once.
 function switcher(choices, choose) {
   const press = (index) => {
-    buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === index));
+    for (const button of buttons) button.setAttribute("aria-pressed", button === buttons[index]);
     choose(choices[index][1]);
   };
   const buttons = choices.map(([label], index) =>

@@ -32,7 +32,10 @@ function suspectsSection() {
   if (groups.length + notes.length === 0) return null;
   const list = html("div.rows", groups.filter((group) => group.is_featured).map(suspectRow));
   const hidden = groups.length - list.children.length;
-  const showAll = ({ target }) => (replace(list, groups.map(suspectRow)), target.remove());
+  const showAll = ({ target }) => {
+    replace(list, groups.map(suspectRow));
+    target.remove();
+  };
   return section(
     "suspects",
     title,
