@@ -47,4 +47,5 @@ $(SHIM_UNWINDER): scripts/bundle-unwinder.sh
 	$(Q)$< $(@D) $(CXX)
 
 # For unit tests: the parts that work on plain values, and need no platform.
-SHIM_UNIT_OBJECTS := $(call objects,$(addprefix shim/memory/,back_off budget owner_names) shim/trace/holdings)
+SHIM_UNIT_OBJECTS := $(call objects,$(addprefix shim/memory/,back_off budget) shim/common/owner_names \
+	shim/trace/holdings)

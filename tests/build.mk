@@ -38,7 +38,8 @@ endif
 endef
 
 UNIT_OBJECTS := $(READER_OBJECTS)
-$(eval $(call test_program,unit,tests/unit,$(UNIT_OBJECTS),READER_LIBS,$(READER_BUNDLE)))
+UNIT_LIBS = $(READER_LIBS) -lrapidcheck
+$(eval $(call test_program,unit,tests/unit,$(UNIT_OBJECTS),UNIT_LIBS,$(READER_BUNDLE)))
 $(eval $(call test_program,shim_unit,tests/unit/shim,$(SHIM_UNIT_OBJECTS),SHIM_UNIT_LIBS))
 
 HARNESS_OBJECTS := $(call support_in,tests/e2e/harness)

@@ -11,8 +11,8 @@ namespace gpushim::format {
 inline constexpr int32_t kNotReady = 600;
 
 // The codes after which, says cuda.h, the context is unusable. It does not say so of an
-// uncorrectable ECC error (214) or of an unknown error (999), but work in flight is as doubtful.
-constexpr bool breaks_context(int32_t code, bool driver_initialised) {
+// uncorrectable ECC error (214), but work in flight is as doubtful.
+constexpr bool is_sticky(int32_t code) {
   switch (code) {
     case 214:
     case 226:
@@ -29,8 +29,6 @@ constexpr bool breaks_context(int32_t code, bool driver_initialised) {
     case 810:
     case 911:
       return true;
-    case 999:
-      return driver_initialised;
     default:
       return false;
   }
@@ -72,9 +70,12 @@ struct ErrorRecord {
   std::array<Failure, 2> latest;
 };
 
-// The first error that broke a context. It has its own section so that nothing can displace it.
-struct FirstFaultRecord {
-  static constexpr Section kSection = Section::kFirstFault;
+inline constexpr uint32_t kMaxFaults = 8;
+
+// The first error that a broken context gave, in a section where nothing else can displace it. One
+// follows another only after a reset. When the section is full, each replaces the last.
+struct FaultRecord {
+  static constexpr Section kSection = Section::kFaults;
   Id entry_point;
   int32_t code;
   Failure failure;

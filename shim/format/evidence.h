@@ -87,6 +87,21 @@ struct ImageRecord {
   Time time;
 };
 
+// The `number` of a note of kind kLoadFailure: Windows' error, which may be any other too. Unless
+// it is kInText, `value` is the file at fault. `detail` is then the symbol that it lacks, or else
+// the file that imports it, if it is not the one that was asked for.
+enum class LoadError : int64_t {
+  kInText = 0,
+  kAccessDenied = 5,
+  kNotEnoughMemory = 8,
+  kNotFound = 126,
+  kSymbolNotFound = 127,
+  kBadFormat = 193,
+  kInitialisationFailed = 1114,
+  kNoSystemResources = 1450,
+  kPagingFileTooSmall = 1455,
+};
+
 // The `number` of a note of kind kJitCache.
 enum class CacheState : int64_t { kUsable, kDisabled, kUnwritable, kForeign, kDiskFull };
 

@@ -49,7 +49,7 @@ enum class Section : uint32_t {
   kChunks,
   kEvents,
   kErrors,
-  kFirstFault,
+  kFaults,
   kDevices,
   kMemoryOwners,
   kMemorySites,

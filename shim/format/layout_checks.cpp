@@ -81,7 +81,7 @@ LAYOUT(Failure, 184, AT(time, 0) AT(thread, 8) AT(context, 12) AT(stream, 16) AT
   AT(detail, 56) AT(next_allocation, 96) AT(next_allocation_bytes, 104)
   AT(next_allocation_stacks, 112) AT(spare, 120))
 LAYOUT(ErrorRecord, 568, AT(entry_point, 0) AT(code, 4) AT(count, 8) AT(first, 16) AT(latest, 200))
-LAYOUT(FirstFaultRecord, 192, AT(entry_point, 0) AT(code, 4) AT(failure, 8))
+LAYOUT(FaultRecord, 192, AT(entry_point, 0) AT(code, 4) AT(failure, 8))
 
 LAYOUT(MemoryReading, 24, AT(time, 0) AT(free_bytes, 8) AT(live_bytes, 16))
 LAYOUT(DeviceUser, 64, AT(pid, 0) AT(name, 4) AT(bytes, 56))

@@ -83,6 +83,7 @@ enum class NoteKind : uint32_t {
   // The program asked the loader for `name`, one of NVIDIA's libraries, from `stacks`.
   kLoadAttempt,
   // The loader said `value` when `name` failed to load. One of the two names a library of NVIDIA's.
+  // Where the loader has codes, see LoadError.
   kLoadFailure,
   // The kernel module's version is `value`.
   kKernelModule,
@@ -118,6 +119,8 @@ enum class NoteKind : uint32_t {
   kGrownPool,
   // The program called `name`, a function of the driver for which the shim has no wrapper.
   kUnwrappedCall,
+  // When a library first failed to load, the host had `number` bytes of memory available.
+  kHostMemory,
 };
 
 struct NoteRecord {

@@ -47,7 +47,7 @@ struct ContextRecord {
   Epoch finished_before;
   Time created;
   Stacks creation_stacks;
-  // It was found broken at the first fault. A fault spreads to a context that waits for lost work,
+  // It was found broken at the last fault. A fault spreads to a context that waits for lost work,
   // and the program may notice it there first.
   uint32_t is_broken;
   uint32_t reserved;

@@ -28,6 +28,7 @@ objects::Context* primary_context(CUdevice device) {
 void begin_context(const Call& call, CUcontext handle, CUdevice device) {
   const format::Stacks stacks = call.thread.capture_stacks();
   objects::add_context(handle, device, stacks);
+  expect_new_faults();
   memory::insist_on_growth(stacks.native);
   memory::note_new_context(device);
 }

@@ -1,5 +1,6 @@
 #include "shim/hooks/failure.h"
 
+#include <optional>
 #include <utility>
 
 #include "shim/base/per_process.h"
@@ -40,22 +41,45 @@ format::Text take_driver_log(bool is_wanted, Urgency urgency) {
   return trace::text({end - std::min<size_t>(end - buffer.data(), kLongestKept), end}, urgency);
 }
 
-void find_broken_contexts(objects::Context& noticed_in) {
+bool is_live(const objects::Context& context) {
+  return context.id != 0 && !load_relaxed(context.is_destroyed);
+}
+
+// The error that has stuck to the context, if any. Nothing if it cannot be asked, since a query of
+// the legacy stream would invalidate a capture.
+std::optional<CUresult> status_of(const objects::Context& context) {
+  auto* const query = GPUSHIM_DRIVER(cuStreamQuery);
+  const driver::PushedContext pushed(context.handle);
+  if (pushed.result() != CUDA_SUCCESS) return pushed.result();
+  const Guard gate(capture_gate);
+  return is_any_stream_capturing() ? std::nullopt : std::optional(query(CU_STREAM_LEGACY));
+}
+
+// Imports of external memory give an unknown error too, and leave the context as it was.
+CUresult fault_behind_unknown_error(const objects::Context& noticed_in) {
+  for (auto* context = objects::newest_context(); context != nullptr; context = context->older) {
+    const bool may_be_it = context == &noticed_in || noticed_in.handle == nullptr;
+    if (!may_be_it || load_relaxed(context->is_destroyed)) continue;
+    const CUresult status = status_of(*context).value_or(CUDA_SUCCESS);
+    if (may_break_context(status)) return status;
+  }
+  return CUDA_SUCCESS;
+}
+
+void find_broken_contexts(objects::Context& noticed_in, format::Failure& fault) {
   store_relaxed(noticed_in.record->is_broken, 1);
   for (auto* context = objects::newest_context(); context != nullptr; context = context->older) {
-    if (context == &noticed_in || context->id == 0 || load_relaxed(context->is_destroyed)) continue;
-    // A query could invalidate a capture, and an unproven context must count as broken.
-    CUresult status = CUDA_ERROR_ILLEGAL_ADDRESS;
-    if (!is_any_stream_capturing()) {
-      const driver::PushedContext pushed(context->handle);
-      status = pushed.result() == CUDA_SUCCESS ? GPUSHIM_DRIVER(cuStreamQuery)(CU_STREAM_LEGACY)
-                                               : pushed.result();
+    if (context == &noticed_in) continue;
+    // One that an earlier fault broke has nothing to do with this.
+    if (!is_live(*context)) {
+      store_relaxed(context->record->is_broken, 0);
+      continue;
     }
-    store_relaxed(context->record->is_broken, breaks_context(status));
+    const std::optional<CUresult> status = status_of(*context);
+    // An unproven context must count as broken.
+    store_relaxed(context->record->is_broken, !status || may_break_context(*status));
     // A call on an event that stands for nothing has no context of its own to name.
-    if (noticed_in.id == 0 && breaks_context(status) && !is_any_stream_capturing()) {
-      trace::at<format::FirstFaultRecord>(1)->failure.context = context->id;
-    }
+    if (noticed_in.id == 0 && status && may_break_context(*status)) fault.context = context->id;
   }
 }
 
@@ -102,18 +126,24 @@ void note_out_of_memory(const FailureSubject& subject, const objects::Context& c
 void record_error(Thread& thread, EntryPoint entry_point, CUresult code, bool met_by_shim) {
   const auto id = static_cast<format::Id>(entry_point);
   const FailureSubject subject = std::exchange(thread.subject, {});
-  const bool is_first_fault = breaks_context(code) && trace::claim_first_fault();
-  if (is_first_fault) trace::freeze_ring();
-  const Urgency urgency = is_first_fault ? Urgency::kFatal : Urgency::kError;
-
-  format::Failure failure{};
-  failure.time = platform::now();
-  failure.thread = thread.id;
-  failure.driver_log = take_driver_log(is_first_fault || !trace::has_error(id, code), urgency);
+  const bool is_wanted =
+      !trace::has_error(id, code) || (may_break_context(code) && !trace::has_fault());
+  const format::Text log =
+      take_driver_log(is_wanted, may_break_context(code) ? Urgency::kFatal : Urgency::kError);
   // Before cuInit there is no context, and asking would add to the driver's log.
   objects::Context& context = subject.context != nullptr     ? *subject.context
                               : load_relaxed(is_initialised) ? thread.context()
                                                              : objects::no_context();
+  const bool is_in_doubt = code == CUDA_ERROR_UNKNOWN && !met_by_shim && !trace::has_fault();
+  const CUresult stuck = is_in_doubt ? fault_behind_unknown_error(context) : code;
+  const bool is_fault = stuck == code && may_break_context(code) && trace::claim_fault();
+  if (is_fault) trace::freeze_ring();
+  const Urgency urgency = is_fault ? Urgency::kFatal : Urgency::kError;
+
+  format::Failure failure{};
+  failure.time = platform::now();
+  failure.thread = thread.id;
+  failure.driver_log = log;
   failure.context = context.id;
   failure.stream = subject.stream;
   failure.stacks = thread.capture_stacks(urgency);
@@ -122,17 +152,24 @@ void record_error(Thread& thread, EntryPoint entry_point, CUresult code, bool me
   failure.met_by_shim = met_by_shim;
   failure.detail = subject.detail;
 
-  if (is_first_fault) trace::set_first_fault(id, code, failure);
+  format::Failure* const fault = is_fault ? &trace::add_fault(id, code, failure) : nullptr;
   trace::add_error(id, code, failure);
   if (subject.kind == format::EventKind::kAllocate) {
     thread.failed_allocation = {id, code, failure.time, subject.detail.memory.kind};
   }
-  if (is_first_fault) find_broken_contexts(context);
-  if (is_first_fault || code == CUDA_ERROR_OUT_OF_MEMORY) {
-    note_out_of_memory(subject, context, is_first_fault);
+  if (is_fault) find_broken_contexts(context, *fault);
+  if (is_fault || is_in_doubt || code == CUDA_ERROR_OUT_OF_MEMORY) {
+    note_out_of_memory(subject, context, code != CUDA_ERROR_OUT_OF_MEMORY);
   }
-  if (!is_first_fault) return;
+  if (stuck != code && stuck != CUDA_SUCCESS) {
+    // The question brought a fault of another kind to light.
+    thread.subject.context = &context;
+    record_error(thread, entry_point, stuck, true);
+  }
+  if (!is_fault) return;
   read_final_markers();
+  // A program that resets and faults in a loop must not fill its log, or wait for the disk.
+  if (trace::is_full(format::Section::kFaults)) return;
   // A fault is often followed by a reboot.
   platform::flush_trace();
   announce(entry_point, code, met_by_shim);
@@ -142,8 +179,17 @@ void record_error(Thread& thread, EntryPoint entry_point, CUresult code, bool me
 
 void note_driver_initialised() { store_relaxed(is_initialised, true); }
 
-bool breaks_context(CUresult code) {
-  return format::breaks_context(code, load_relaxed(is_initialised));
+void expect_new_faults() {
+  if (!trace::has_fault()) return;
+  bool was_reset = false;
+  for (auto* context = objects::newest_context(); context != nullptr; context = context->older) {
+    if (load_relaxed(context->record->is_broken) == 0) continue;
+    if (!load_relaxed(context->is_destroyed)) return;
+    was_reset = true;
+  }
+  if (!was_reset) return;
+  trace::thaw_ring();
+  trace::release_fault();
 }
 
 void record_failure(Thread& thread, EntryPoint entry_point, CUresult code) {

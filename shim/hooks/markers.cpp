@@ -21,7 +21,7 @@ GPUSHIM_PER_PROCESS bool has_complained = false;
 
 void give_up(Context& context, const char* call, CUresult code) {
   // The program is about to meet the fault itself, and the markers so far still hold.
-  if (breaks_context(code) || code == CUDA_ERROR_DEINITIALIZED) return;
+  if (may_break_context(code) || code == CUDA_ERROR_DEINITIALIZED) return;
   store_relaxed(context.has_lost_markers, true);
   if (atomic_exchange(has_complained, true)) return;
   trace::add_note({.kind = format::NoteKind::kMarkersUnavailable, .name = call, .number = code});

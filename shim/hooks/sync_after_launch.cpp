@@ -54,7 +54,7 @@ void sync_after_launch(const Call& call, objects::Stream& stream,
   } else if (status == CUDA_ERROR_NOT_READY && is_patient) {
     const Guard guard(lock);
     stubborn_work.set(identity, true);
-  } else if (breaks_context(status)) {
+  } else if (may_break_context(status)) {
     call.thread.subject = {stream.context, stream.serial, operation.kind, operation.detail};
     record_fault_met_by_shim(call.thread, call.entry_point, status);
   }

@@ -2,7 +2,7 @@
 
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
-#include "shim/memory/owner_names.h"
+#include "shim/common/owner_names.h"
 #include "shim/trace/trace.h"
 
 namespace gpushim::memory {
@@ -32,7 +32,7 @@ std::string_view owner_name(Id stack) {
   for (uint32_t depth = 0; stack != 0 && depth < format::kMaxStackDepth; ++depth) {
     const auto frame = read_back<format::NativeFrameRecord>(stack);
     const std::string_view name =
-        owner_of_library(read_text(read_back<format::ModuleRecord>(frame.module).path));
+        common::owner_of_library(read_text(read_back<format::ModuleRecord>(frame.module).path));
     if (!name.empty()) return name;
     stack = frame.caller;
   }

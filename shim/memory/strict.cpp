@@ -5,10 +5,10 @@
 
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
+#include "shim/common/owner_names.h"
 #include "shim/memory/admission.h"
 #include "shim/memory/back_off.h"
 #include "shim/memory/host.h"
-#include "shim/memory/owner_names.h"
 #include "shim/trace/process.h"
 
 namespace gpushim::memory {
@@ -71,7 +71,7 @@ enum class Pass { kNone, kFirst, kRetry };
   std::string_view owner;
   for (const uintptr_t frame : frames) {
     if (!platform::find_module(reinterpret_cast<void*>(frame - 1), scratch.module)) continue;
-    owner = owner_of_library(scratch.module.path.data());
+    owner = common::owner_of_library(scratch.module.path.data());
     if (!owner.empty()) break;
   }
   if (owner != format::kXla && owner != format::kTensorFlow) return Pass::kNone;

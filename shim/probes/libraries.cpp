@@ -2,6 +2,7 @@
 
 #include "shim/base/per_process.h"
 #include "shim/common/cuda_libraries.h"
+#include "shim/memory/host.h"
 #include "shim/objects/thread.h"
 #include "shim/probes/python_exit.h"
 #include "shim/probes/system.h"
@@ -18,6 +19,7 @@ GPUSHIM_PER_PROCESS Lock listing_lock;
 GPUSHIM_PER_PROCESS uint64_t loads_listed = 0;
 // By the hash of the path.
 GPUSHIM_PER_PROCESS HandleTable<bool> listed;
+GPUSHIM_PER_PROCESS bool has_noted_host = false;
 
 void list_new_libraries() {
   static constinit platform::LoadedLibrary library{};
@@ -36,23 +38,24 @@ void list_new_libraries() {
   }
 }
 
-void note_load(NoteKind kind, std::string_view name, std::string_view loader_text) {
+void note_load(trace::Note note) {
   Thread* thread = current_thread();
   if (thread == nullptr) return;
   list_libraries();
   watch_python_exit();
-  if (common::is_driver(common::library_family(name))) platform::note_kernel_driver(false);
-  trace::add_note({.kind = kind,
-                   .name = name,
-                   .value = loader_text,
-                   .stacks = thread->capture_stacks(Urgency::kError)});
+  if (common::is_driver(common::library_family(note.name))) platform::note_kernel_driver(false);
+  note.stacks = thread->capture_stacks(Urgency::kError);
+  trace::add_note(note);
+  if (note.kind != NoteKind::kLoadFailure || atomic_exchange(has_noted_host, true)) return;
+  const auto available = static_cast<int64_t>(platform::host_memory().available_bytes);
+  if (available != 0) trace::add_note({.kind = NoteKind::kHostMemory, .number = available});
 }
 
 }  // namespace
 
 void note_load_attempt(std::string_view name) {
   if (common::library_family(name) != nullptr) {
-    note_load(NoteKind::kLoadAttempt, name, {});
+    note_load({.kind = NoteKind::kLoadAttempt, .name = name});
   } else {
     list_libraries();
   }
@@ -64,8 +67,9 @@ bool concerns_cuda(std::string_view name, std::string_view loader_text) {
          common::family_of_symbol(common::undefined_symbol_in(loader_text)) != nullptr;
 }
 
-void note_load_failure(std::string_view name, std::string_view loader_text) {
-  note_load(NoteKind::kLoadFailure, name, loader_text);
+void note_load_failure(std::string_view name, std::string_view loader_text, format::LoadError error,
+                       std::string_view detail) {
+  note_load({NoteKind::kLoadFailure, name, loader_text, detail, static_cast<int64_t>(error)});
 }
 
 void list_libraries() {

@@ -29,14 +29,4 @@ void describe_cuda_library(LoadedLibrary& library);
 // kSuspended.
 void note_kernel_driver(bool has_failed);
 
-struct JitCache {
-  format::CacheState state;
-  common::Path folder;
-  // The file or folder at fault, and what is wrong with it: "Permission denied", "user 0".
-  common::Path culprit;
-  std::array<char, 64> reason;
-};
-// `chosen` is CUDA_CACHE_PATH, or null for the driver's default. It changes nothing on disk.
-void examine_jit_cache(const char* chosen, JitCache& cache);
-
 }  // namespace gpushim::platform

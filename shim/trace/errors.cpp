@@ -56,10 +56,16 @@ void add_next_allocation(Id entry_point, int32_t code, format::Time failed, uint
   }
 }
 
-bool claim_first_fault() { return !atomic_exchange(is_fault_claimed, true); }
+bool claim_fault() { return !atomic_exchange(is_fault_claimed, true); }
+bool has_fault() { return load_acquire(is_fault_claimed); }
+void release_fault() { store_release(is_fault_claimed, false); }
 
-void set_first_fault(Id entry_point, int32_t code, const Failure& failure) {
-  append(format::FirstFaultRecord{entry_point, code, failure}, Urgency::kFatal);
+Failure& add_fault(Id entry_point, int32_t code, const Failure& failure) {
+  const format::FaultRecord fault{entry_point, code, failure};
+  const bool has_room = append(fault, Urgency::kFatal) != 0;
+  format::FaultRecord& last = all<format::FaultRecord>().back();
+  if (!has_room) last = fault;
+  return last.failure;
 }
 
 uint64_t calls_so_far(Id entry_point) {

@@ -13,9 +13,12 @@ void add_error(format::Id entry_point, int32_t code, const format::Failure& fail
 void add_next_allocation(format::Id entry_point, int32_t code, format::Time failed, uint64_t bytes,
                          format::Stacks stacks);
 
-// True for exactly one caller, who must then call `set_first_fault`.
-bool claim_first_fault();
-void set_first_fault(format::Id entry_point, int32_t code, const format::Failure& failure);
+// True for exactly one caller, who must then call `add_fault`, until the fault is released.
+bool claim_fault();
+bool has_fault();
+void release_fault();
+// Returns the failure as the trace has it.
+format::Failure& add_fault(format::Id entry_point, int32_t code, const format::Failure& failure);
 
 uint64_t calls_so_far(format::Id entry_point);
 

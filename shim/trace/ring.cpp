@@ -54,6 +54,7 @@ bool open_ring() {
 }
 
 void freeze_ring() { store_relaxed(is_frozen, true); }
+void thaw_ring() { store_relaxed(is_frozen, false); }
 
 void RingCursor::release_chunk() {
   if (chunk_ != nullptr && chunk_ != &nowhere_) {

@@ -49,5 +49,6 @@ bool open_ring();
 // Stops new events from overwriting old ones, so that the launches before a fault outlive its
 // echoes.
 void freeze_ring();
+void thaw_ring();
 
 }  // namespace gpushim::trace

@@ -15,7 +15,7 @@ class RunHealth {
  public:
   static bool is_faultless(const format::FileHeader& header) {
     return header.magic == format::kMagic && header.version == format::kVersion &&
-           header.sections[static_cast<size_t>(format::Section::kFirstFault)].count == 0;
+           header.sections[static_cast<size_t>(format::Section::kFaults)].count == 0;
   }
 
   void show(const format::ProcessRecord& process) {

@@ -28,7 +28,7 @@ constexpr Share share(uint32_t thousandths, uint32_t fewest = 1, uint32_t most =
 // The ring of events takes what these leave.
 constexpr std::array kShares = {
     share<ProcessRecord>(0),
-    share<FirstFaultRecord>(0),
+    share<FaultRecord>(0, kMaxFaults),
     Share{Section::kText, 1, 180, 1, UINT32_MAX},
     share<NoteRecord>(8, 256),
     share<ThreadRecord>(5),

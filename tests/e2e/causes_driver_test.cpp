@@ -44,6 +44,69 @@ TEST_F(Causes, UnknownErrorIsNotCalledAKernelFault) {
   EXPECT_THAT(found.advice, HasSubstr("xid"));
 }
 
+TEST_F(Causes, AnUnknownErrorThatDoesNotStickIsNoFault) {
+  const Environment refusal = failing("cuModuleLoadDataEx", 999, faulting(700));
+  EXPECT_EQ(diagnose("start ?ptx=7.0 launch=a sync", refusal, exits(0)).cause, "none");
+  EXPECT_EQ(output.err, "");
+  EXPECT_EQ(diagnose("start ?ptx=7.0 launch=a sync launch=bad sync", refusal).cause,
+            "kernel-fault");
+  EXPECT_THAT(each(job.process()["suspects"], "kernel"), testing::ElementsAre("bad"));
+  // Here the shim's question is what finds the fault.
+  EXPECT_EQ(diagnose("start launch=bad ptx=7.0", refusal).cause, "kernel-fault");
+  EXPECT_THAT(each(job.process()["suspects"], "kernel"), testing::ElementsAre("bad"));
+}
+
+TEST_F(Causes, AFaultAfterAResetIsRecordedAsFullyAsTheFirst) {
+  for (const int trials : {1, 20}) {
+    for (const char* blame : {"window", "markers"}) {
+      std::string list = "start ";
+      for (int count = 0; count < trials; ++count) list += "launch=bad_trial ?sync reset ";
+      // Enough launches to go round the ring.
+      const Finding found =
+          diagnose(list + "repeat=20000 sync launch=bad_final poll",
+                   faulting(700, {{"GPUSHIM_TRACE_SIZE", "1M"}, {"GPUSHIM_BLAME", blame}}));
+      EXPECT_EQ(found.cause, "kernel-fault");
+      EXPECT_THAT(found.warnings, HasSubstr("reset it and went on: cuCtxSynchronize"));
+      const Json process = job.process();
+      EXPECT_THAT(each(process["suspects"], "kernel"), testing::ElementsAre("bad_final"));
+      EXPECT_EQ(process["window"]["incomplete"], false);
+      EXPECT_EQ(process["failure"]["call"], "cuEventQuery");
+      EXPECT_THAT(process["failure"]["driver_log"].dump(), HasSubstr("cuEventQuery"));
+      EXPECT_LT(std::ranges::count(output.err, '\n'), 20);
+    }
+  }
+}
+
+TEST_F(Causes, AFaultThatAResetCuredIsHistory) {
+  const std::string cured = "start launch=bad ?sync reset launch=a sync";
+  const Finding found = diagnose(cured, faulting(700), exits(0));
+  EXPECT_EQ(found.cause, "none");
+  EXPECT_THAT(found.warnings, HasSubstr("CUDA_ERROR_ILLEGAL_ADDRESS"));
+  EXPECT_EQ(diagnose(cured + " allocate=99999", faulting(700)).cause, "out-of-memory");
+  // These gave up on it, with or without saving their work.
+  for (const std::string& list :
+       {cured + " fail", std::string("start launch=bad ?sync reset fail")}) {
+    EXPECT_EQ(diagnose(list, faulting(700)).cause, "kernel-fault");
+    EXPECT_THAT(each(job.process()["suspects"], "kernel"), testing::ElementsAre("bad"));
+  }
+}
+
+TEST_F(Causes, AResetThatDoesNotCureKeepsTheFirstSuspects) {
+  const Environment again = failing("cuMemAlloc", 700, faulting(700));
+  EXPECT_EQ(diagnose("start launch=bad ?sync reset allocate=1", again).cause, "kernel-fault");
+  EXPECT_THAT(each(job.process()["suspects"], "kernel"), testing::ElementsAre("bad"));
+}
+
+TEST_F(Causes, ASmallAllocationOnTheWayOutIsNoRecovery) {
+  const Finding found = diagnose("start allocate=9000 ?allocate=9000 allocate=1 fail");
+  EXPECT_EQ(found.cause, "out-of-memory");
+  EXPECT_EQ(found.confidence, "likely");
+  EXPECT_EQ(diagnose("start allocate=16384 ?allocate=9000 allocate=1").cause, "out-of-memory");
+  EXPECT_EQ(diagnose("start ?allocate=99999 allocate=1 launch=a sync fail").cause,
+            "framework-error");
+  EXPECT_EQ(diagnose("start ?allocate=99999 allocate=1", {}, exits(0)).warnings, "");
+}
+
 TEST_F(Causes, StoryOfAFaultOnAPollingThread) {
   const Finding found = diagnose("start launch=good sync launch=bad poll",
                                  faulting(719, {{"CUDASIM_WATCHDOG", "1"}}));
@@ -63,7 +126,7 @@ TEST_F(Causes, WatchdogByItsOwnCode) {
   EXPECT_EQ(found.confidence, "certain");
 }
 
-TEST_F(Causes, WatchdogAfterALongWaitOnlyOnACardThatHasOne) {
+TEST_F(Causes, WatchdogAfterALongWaitOnlyOnAGpuThatHasOne) {
   Job plain;
   const std::string list = "start occupy=3000 launch=bad sync";
   Child without = plain.start(steps(list), {.env = faulting(719), .ending = exits(1)});
@@ -82,7 +145,7 @@ TEST_F(Causes, WatchdogIsNeitherBlamedNorClearedWhenTheHostWasIdle) {
   EXPECT_THAT(found.ruled_out, Not(HasSubstr("watchdog")));
 }
 
-TEST_F(Causes, HardwareNamesTheCardAsNvidiaSmiDoes) {
+TEST_F(Causes, HardwareNamesTheGpuAsNvidiaSmiDoes) {
   for (const int code : {214, 220, 226, 911}) {
     const Finding found = diagnose("start launch=bad sync", faulting(code));
     EXPECT_EQ(found.cause, "hardware") << code;
@@ -125,7 +188,7 @@ TEST_F(Causes, NoKernelImageReadsACubinOfEitherAbi) {
   }
 }
 
-TEST_F(Causes, NoKernelImageForACardOlderThanTheCode) {
+TEST_F(Causes, NoKernelImageForAGpuOlderThanTheCode) {
   const Finding found = diagnose(
       "start fatbin", failing("cuModuleLoadFatBinary", 209, {{"CUDASIM_CAPABILITY", "37"}}));
   EXPECT_THAT(found.advice, HasSubstr("sm_37, with a CUDA older than 12.0"));
@@ -184,7 +247,7 @@ TEST_F(Causes, JitCacheThatAnotherUserOwns) {
 TEST_F(Causes, NoDeviceQuotesTheVariableThatTheDriverSaw) {
   Finding found = diagnose("init", {{"CUDASIM_DEVICES", "0"}, {"CUDA_VISIBLE_DEVICES", "-1"}});
   EXPECT_EQ(found.cause, "no-device");
-  EXPECT_THAT(found.facts, HasSubstr("CUDA_VISIBLE_DEVICES=-1 hides every card"));
+  EXPECT_THAT(found.facts, HasSubstr("CUDA_VISIBLE_DEVICES=-1 hides every GPU"));
   EXPECT_THAT(found.advice, HasSubstr("env -u CUDA_VISIBLE_DEVICES"));
 
   found = diagnose("hide= init", {{"CUDASIM_DEVICES", "0"}, {"CUDA_VISIBLE_DEVICES", "0"}});
@@ -223,6 +286,7 @@ TEST_F(Causes, ForkAfterInitShowsWhereTheParentStartedCuda) {
   const Finding found = diagnose("init fork init");
   EXPECT_EQ(found.cause, "fork-after-init");
   EXPECT_THAT(found.facts, AllOf(HasSubstr("The parent started CUDA at"), HasSubstr(line("init"))));
+  EXPECT_EQ(job.report()["verdict"]["location"]["line"], output.number("init"));
 }
 
 TEST_F(Causes, ForkBeforeInitIsNotBlamedForTheSameError) {

@@ -213,6 +213,9 @@ TEST_F(Libraries, OneThatCannotBeMappedIsNotMissing) {
     EXPECT_THAT(found.facts, HasSubstr(name + " was found"));
     EXPECT_THAT(found.advice, HasSubstr("ulimit -v"));
   }
+  diagnose("start allocate=4000 address_space=1024 open=" +
+           (job.folder() / "libcudnn.so.9").string());
+  EXPECT_THAT(job.text(), AllOf(HasSubstr("The host had"), testing::Not(HasSubstr("GPU 0"))));
 }
 
 TEST_F(Libraries, MissingDependencyOfAnExtensionIsNamed) {
@@ -255,7 +258,7 @@ TEST_F(Libraries, TwoMajorVersionsOrAnUnusedMixtureAreNotBlamed) {
             "framework-error");
 }
 
-TEST_F(Libraries, TooOldOnlyForANewerCard) {
+TEST_F(Libraries, TooOldOnlyForANewerGpu) {
   const std::string library = install("old/libcudnn.so.7.6.5");
   const Finding found = create(library, "status=4", {{"CUDASIM_CAPABILITY", "86"}});
   EXPECT_EQ(found.cause, "library-too-old");

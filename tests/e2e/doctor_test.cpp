@@ -108,7 +108,7 @@ TEST_F(Doctor, FindsWheelsThatShareFiles) {
   EXPECT_THAT(examine(1), HasSubstr("pip uninstall nvidia-cudnn-cu12 nvidia-cudnn-cu13"));
 }
 
-TEST_F(Doctor, SetsTheRuntimeAgainstTheDriverAndTheCard) {
+TEST_F(Doctor, SetsTheRuntimeAgainstTheDriverAndTheGpu) {
   env = {{"CUDASIM_DRIVER_VERSION", "12000"}};
   examine(0);
   env = {{"CUDASIM_DRIVER_VERSION", "11080"}};
@@ -120,7 +120,7 @@ TEST_F(Doctor, SetsTheRuntimeAgainstTheDriverAndTheCard) {
 
 TEST_F(Doctor, FindsACacheThatCannotBeMade) {
   job.write(".nv", "");
-  EXPECT_THAT(examine(1), ContainsRegex(".nv is not a folder. .jit-cache"));
+  EXPECT_THAT(examine(1), ContainsRegex(".nv cannot be written .Not a directory.. .jit-cache"));
 }
 
 TEST_F(Doctor, RefusesWhatIsNoPython) {

@@ -1,4 +1,4 @@
-"""The causes that NVIDIA's own driver, stub and libraries give without a card, and Python's part."""
+"""The causes that NVIDIA's own driver, stub and libraries give without a GPU, and Python's part."""
 
 import ctypes
 import shutil
@@ -56,7 +56,7 @@ def test_driver_too_old_gives_the_same_status(run, build):
 def test_no_device_with_a_runtime_that_suits_the_driver(run):
     result = run(first_call(RUNTIME_12), libraries=[ENVS / "driver-575"], CUDA_VISIBLE_DEVICES="")
     assert result.cause == "no-device"
-    assert "hides every card" in said(result)
+    assert "hides every GPU" in said(result)
     versions = {library["path"]: library["version"] for library in result.process["libraries"]}
     assert versions[str(RUNTIME_12.resolve())] == "12.9.79"
 
@@ -102,7 +102,8 @@ def test_tensorflow_placement_error(run):
         "soft_device_placement",
     ):
         assert part in said(result)
-    assert f"tensorflow_placement.py:{line_of('tensorflow_placement.py', 'run')[1]}" in said(result)
+    assert f"tensorflow_placement.py:{line_of('tensorflow_placement.py', 'run')[1]}" in result.text
+    assert result.report["verdict"]["location"]["line"] == line_of("tensorflow_placement.py", "run")[1]
 
 
 def test_launch_failure_in_a_gradient_is_not_the_watchdog(run):

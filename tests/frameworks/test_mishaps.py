@@ -78,6 +78,15 @@ def test_a_bad_argument_is_named_when_the_exception_is_cudas(run):
 def test_the_gpu_that_the_exception_names(run):
     result = run(mishap("capped_on_the_second_gpu"), CUDASIM_DEVICES="2")
     assert "GPU 1 ran out of memory" in said(result)
+    assert result.report["verdict"]["kind"] == "pool-cap"
+
+
+@pytest.mark.parametrize("status", ["1", "3"])
+def test_an_exception_that_a_prompt_showed_is_not_the_cause(run, status):
+    result = run(mishap("exits_after_a_typo", status))
+    assert result.cause == "framework-error"
+    assert "NameError" in result.stderr
+    assert "NameError" not in result.text
 
 
 @pytest.mark.parametrize("where", ["thread", "callback"])

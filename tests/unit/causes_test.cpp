@@ -41,7 +41,7 @@ std::string advice_on(const Host& host) {
   trace.fail("cuInit", host.code);
   trace.end(format::Ending::kExited, 1);
   const Verdict verdict = verdict_of(trace);
-  EXPECT_EQ(verdict.cause, "no-device");
+  EXPECT_EQ(verdict.id(), "no-device");
   return verdict.summary + '\n' + advice_of(verdict);
 }
 
@@ -57,21 +57,21 @@ TEST(NoDevice, AdviceFollowsTheNodes) {
 
 TEST(NoDevice, WhatIsNormalIsNotBlamed) {
   const auto has_no_reason = HasSubstr("nvidia-smi -L");
-  // WSL; another job's card; a suspend with the error that it does not cause.
+  // WSL; another job's GPU; a suspend with the error that it does not cause.
   EXPECT_THAT(advice_on({100, {{"nvidiactl", 2}, {"dxg", 0}}}), has_no_reason);
   EXPECT_THAT(advice_on({100, {{"nvidiactl", 0}, {"nvidia0", 1}, {"nvidia1", 0}}}), has_no_reason);
   EXPECT_THAT(advice_on({100, {{"nvidiactl", 0}}, {}, true}), has_no_reason);
 }
 
-TEST(NoDevice, TheVariableHidesEveryCardOnlyIfItsFirstEntryIsNone) {
+TEST(NoDevice, TheVariableHidesEveryGpuOnlyIfItsFirstEntryIsNone) {
   const auto with = [](const char* list) {
     return advice_on({100, {{"nvidiactl", 0}, {"nvidia0", 0}, {"nvidia1", 0}}, list});
   };
   for (const char* list : {"", "-1", "2", "2,0", "'0'", "all"}) {
-    EXPECT_THAT(with(list), HasSubstr("hides every card")) << list;
+    EXPECT_THAT(with(list), HasSubstr("hides every GPU")) << list;
   }
   for (const char* list : {"0", " 1", "1,7", "GPU-8932f937", "MIG-41b3359c"}) {
-    EXPECT_THAT(with(list), Not(HasSubstr("hides every card"))) << list;
+    EXPECT_THAT(with(list), Not(HasSubstr("hides every GPU"))) << list;
   }
 }
 
@@ -82,7 +82,7 @@ TEST(Killed, BlamesHostMemoryOnlyIfTheCounterRose) {
   EXPECT_THAT(build_report({path}).verdict.summary, HasSubstr("SIGKILL"));
   record_memory_kills(path, 1);
   const Verdict verdict = build_report({path}).verdict;
-  EXPECT_EQ(verdict.cause, "killed");
+  EXPECT_EQ(verdict.id(), "killed");
   EXPECT_THAT(verdict.summary, HasSubstr("ran out of memory"));
 }
 
@@ -98,7 +98,7 @@ TEST(Watchdog, TakesItsDelayFromWindows) {
     trace.fault("cuCtxSynchronize", 719);
     return verdict_of(trace);
   };
-  EXPECT_EQ(cause_with(4).cause, "watchdog");
+  EXPECT_EQ(cause_with(4).id(), "watchdog");
   EXPECT_THAT(advice_of(cause_with(4)), HasSubstr("TdrDelay"));
   EXPECT_THAT(joined(cause_with(60).ruled_out, " "), HasSubstr("Not the display's watchdog"));
 }
@@ -123,6 +123,41 @@ TEST(LibraryNames, AreKnownOnEverySystemAndNothingElseIs) {
   }
 }
 
+TEST(WindowsLoads, AreJudgedByTheirCodesAndByTheWordsOfOlderTraces) {
+  using format::LoadError;
+  struct Failed {
+    LoadError error;
+    const char *value, *detail, *cause, *said;
+  };
+  for (const Failed& each : std::initializer_list<Failed>{
+           {LoadError::kNotFound, "zlibwapi.dll", "cudnn64_8.dll", "library-missing",
+            "zlibwapi.dll: cannot be found, and cudnn64_8.dll needs it"},
+           {LoadError::kBadFormat, "zlibwapi.dll", "cudnn64_8.dll", "library-missing",
+            "is a 32-bit DLL"},
+           {LoadError::kSymbolNotFound, "zlibwapi.dll", "inflateEnd", "library-mixed",
+            "different release of zlibwapi.dll"},
+           {LoadError::kSymbolNotFound, "cublas64_11.dll", "cublasGemmEx", "library-mixed",
+            "different release of cuBLAS"},
+           {LoadError::kPagingFileTooSmall, "C:/x/cudnn64_8.dll", "", "library-no-memory",
+            "paging file is too small"},
+           {LoadError{1392}, "C:/x/cudnn64_8.dll", "", "library-missing", "error 1392"},
+           {LoadError::kInText, "C:/x/cudnn64_8.dll: No room (error 1455)", "", "library-no-memory",
+            "cudnn64_8.dll was found"},
+           {LoadError::kInText,
+            "cudnn64_8.dll: undefined symbol: inflateEnd, which zlibwapi.dll lacks", "",
+            "library-mixed", "different release of zlibwapi.dll"}}) {
+    TraceBuilder trace;
+    trace.note(NoteKind::kWindows, "", "10.0");
+    format::NoteRecord& note = trace.note(NoteKind::kLoadFailure, "C:/x/cudnn64_8.dll", each.value);
+    note.number = static_cast<int64_t>(each.error);
+    note.detail = trace.text(each.detail);
+    trace.end(format::Ending::kExited, 1);
+    const Verdict verdict = verdict_of(trace);
+    EXPECT_EQ(verdict.id(), each.cause) << each.said;
+    EXPECT_THAT(verdict.summary + joined(verdict.evidence, " "), HasSubstr(each.said));
+  }
+}
+
 TEST(LibraryMixed, BlamesTheLibraryThatLacksTheSymbolAndNotTheOneThatWantsIt) {
   TraceBuilder trace;
   trace.note(NoteKind::kLoadFailure, "/env/torch/_C.so",
@@ -130,7 +165,7 @@ TEST(LibraryMixed, BlamesTheLibraryThatLacksTheSymbolAndNotTheOneThatWantsIt) {
              "__nvJitLinkComplete_12_4, version libnvJitLink.so.12");
   trace.end(format::Ending::kExited, 1);
   const Verdict verdict = verdict_of(trace);
-  EXPECT_EQ(verdict.cause, "library-mixed");
+  EXPECT_EQ(verdict.id(), "library-mixed");
   EXPECT_THAT(verdict.summary, HasSubstr("different release of nvJitLink"));
 }
 

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "tools/diagnosis/rerun.h"
+
 namespace gpushim {
 namespace {
 
@@ -15,14 +17,28 @@ TEST(CmdWord, KeepsTextFromActing) {
   EXPECT_EQ(cmd_word("a\ncalc"), R"(a\x0acalc)");
 }
 
-TEST(CmdCommand, SetsVariablesAsCmdDoes) {
-  const std::vector<std::string> words = {"python", "my train.py"};
-  EXPECT_EQ(cmd_command("gpushim run --", words), R"(gpushim run -- python "my train.py")");
-  EXPECT_EQ(cmd_command("A=1 B=2 tool --name 'kne=?k@@Y'", {"x"}),
+using enum Variable::Change;
+
+TEST(Rerun, SetsVariablesAsCmdDoes) {
+  const auto line = [](const Rerun& rerun, const std::vector<std::string>& words = {"x"}) {
+    return command_line(rerun, {.words = words, .is_for_windows = true});
+  };
+  EXPECT_EQ(line({}, {"python", "my train.py"}), R"(gpushim run -- python "my train.py")");
+  EXPECT_EQ(line({{}, {{"A", "1"}, {"B", "2"}}, {"tool", "--name", "kne=?k@@Y"}}),
             R"(set "A=1" && set "B=2" && tool --name kne=?k@@Y x)");
-  EXPECT_EQ(cmd_command("A=1", {"x"}), R"(set "A=1" && x)");
-  EXPECT_EQ(cmd_command("env -u A", {"x"}), R"(set "A=" && x)");
-  EXPECT_EQ(cmd_command("A=$(mktemp -d)", {}), R"(set "A=%TEMP%\gpushim-%RANDOM%" && COMMAND)");
+  EXPECT_EQ(line({.environment = {{"A", "1"}}}), R"(set "A=1" && x)");
+  EXPECT_EQ(line({.environment = {{"A", "", kUnset}}}), R"(set "A=" && x)");
+  EXPECT_EQ(line({.environment = {{"A", "", kNewFolder}}}, {}),
+            R"(set "A=%TEMP%\gpushim-%RANDOM%" && COMMAND)");
+}
+
+TEST(Rerun, KeepsTheJobsOwnSettingsAndFolderInAShell) {
+  const JobCommand job{
+      {"python", "a b.py"}, "/my work", {{"GPUSHIM_LIMIT", "8G"}, {"GPUSHIM_GROWTH", "on"}}};
+  EXPECT_EQ(command_line({{{"GPUSHIM_GROWTH", "off"}}}, job),
+            "cd '/my work' && gpushim run --limit 8G --growth off -- python 'a b.py'");
+  EXPECT_EQ(command_line({.environment = {{"P", "/a b", kPrependFolder}}}, {{"x"}}),
+            "P='/a b'${P:+:$P} x");
 }
 
 }  // namespace

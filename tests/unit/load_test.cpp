@@ -94,7 +94,7 @@ TEST_F(Load, RecoversWhatATruncatedTraceHoldsAndNeverClearsTheGpu) {
     ASSERT_EQ(report.processes.size(), 1) << size;
     EXPECT_EQ(report.subject().pid, 100);
     EXPECT_THAT(report.warnings, Contains(HasSubstr("is truncated")));
-    EXPECT_THAT(report.verdict.cause, testing::AnyOf("unknown", "kernel-fault")) << size;
+    EXPECT_THAT(report.verdict.id(), testing::AnyOf("unknown", "kernel-fault")) << size;
     faults += report.subject().failure ? 1 : 0;
   }
   EXPECT_GT(faults, 0);
@@ -111,7 +111,7 @@ TEST_F(Load, SkipsFieldsAndSectionsThatANewerWriterAdded) {
     header.sections[header.section_count++] = {sizeof header, 8, 1, 1, 0, 0};
   }));
   EXPECT_THAT(report.warnings, ElementsAre());
-  EXPECT_EQ(report.verdict.cause, "kernel-fault");
+  EXPECT_EQ(report.verdict.id(), "kernel-fault");
 }
 
 TEST_F(Load, SuppliesZerosForFieldsThatAnOlderWriterLacked) {
@@ -173,7 +173,7 @@ TEST_F(Load, OneBadTraceDoesNotSpoilItsRun) {
   write_file(folder / "run/._b.gpushim", "what macOS adds to a copy");
   builder.write(folder / "run/b.gpushim");
   const Report report = build_report(find_traces({folder.path()}, false));
-  EXPECT_EQ(report.verdict.cause, "kernel-fault");
+  EXPECT_EQ(report.verdict.id(), "kernel-fault");
   EXPECT_THAT(report.warnings,
               AllOf(Contains(HasSubstr("a.gpushim")), Not(Contains(HasSubstr("._b")))));
 }

@@ -6,9 +6,7 @@
 #include <sstream>
 
 #include "tests/unit/trace_builder.h"
-#include "tools/diagnosis/job/first_failure.h"
 #include "tools/diagnosis/job/groups.h"
-#include "tools/diagnosis/rules/rules.h"
 #include "tools/output/text/text.h"
 #include "tools/trace/load.h"
 
@@ -91,19 +89,14 @@ class Ranks : public testing::Test {
   // With `live_for`, the ranks that recorded no ending are running, that long after they started.
   const Report& judge(format::Time live_for = 0) {
     report = {};
+    std::vector<Process> processes;
     for (const TraceBuilder& builder : traces) {
       Trace trace = builder.load();
       trace.is_live = live_for != 0;
       const os::Instant now = {"", 0, trace.process.started_unix_ns + live_for};
-      Process process = analyse(trace, *report.symbols, now);
-      if (const auto message = exceptions.find(process.rank.value_or(0));
-          message != exceptions.end()) {
-        process.evidence.exceptions.push_back({"RuntimeError", message->second, {}});
-      }
-      Verdict verdict = diagnose({trace, process, {}});
-      report.processes.push_back({std::move(process), std::move(verdict)});
+      processes.push_back(analyse(trace, *report.symbols, now));
     }
-    choose_verdict(report, false);
+    complete_report(report, std::move(processes), {});
     return report;
   }
 
@@ -120,7 +113,6 @@ class Ranks : public testing::Test {
   }
 
   std::deque<TraceBuilder> traces;
-  std::map<uint32_t, std::string> exceptions;
   Report report;
 };
 
@@ -129,11 +121,11 @@ TEST_F(Ranks, OneFaultExplainsTheRest) {
   end(0, 61 * kSecond, Ending::kSignalled, kTerminateSignal);
   end(3, 90 * kSecond, Ending::kSignalled, kKillSignal);
   EXPECT_EQ(judge().subject().rank, 2);
-  EXPECT_EQ(report.verdict.cause, "kernel-fault");
+  EXPECT_EQ(report.verdict.id(), "kernel-fault");
   EXPECT_EQ(report.verdict.evidence[0],
             "Rank 2 failed first; 3 others ended with no error of their own.");
   EXPECT_THAT(roles(), ElementsAre("followed", "followed", "first", "followed"));
-  EXPECT_EQ(report.processes[3].verdict.cause, "none");
+  EXPECT_EQ(report.processes[3].verdict.id(), "none");
   EXPECT_THAT(text(), HasSubstr("rank 2 of 4"));
 }
 
@@ -151,20 +143,51 @@ TEST_F(Ranks, AnEarlierDeathOutranksTheFaultThatItCaused) {
   end(3, 50 * kSecond, Ending::kSignalled, kKillSignal);
   fault(0, 60 * kSecond);
   EXPECT_EQ(judge().subject().rank, 3);
-  EXPECT_EQ(report.verdict.cause, "killed");
+  EXPECT_EQ(report.verdict.id(), "killed");
 }
 
 TEST_F(Ranks, ThoseThatLostAPeerAreNotTheCause) {
   for (const uint32_t rank : {0, 1, 3}) {
-    end(rank, 60 * kSecond, Ending::kExited, 1);
-    exceptions[rank] = "[gloo/transport/tcp/pair.cc:534] Connection closed by peer [127.0.0.1]";
+    traces[rank].now += 60 * kSecond;
+    traces[rank].raise("RuntimeError",
+                       "[gloo/transport/tcp/pair.cc:534] Connection closed by peer [127.0.0.1]");
   }
   EXPECT_EQ(judge().subject().rank, 2);
   EXPECT_THAT(roles(), ElementsAre("followed", "followed", "first", "followed"));
 
   // An exception of a rank's own is another matter.
-  exceptions[1] = "labels must be below 10";
+  traces[1].raise("RuntimeError", "labels must be below 10");
   EXPECT_EQ(judge().subject().rank, 1);
+}
+
+TEST_F(Ranks, AResetOfItsOwnSocketIsNoEcho) {
+  for (const auto& [type, message] :
+       {std::pair("ConnectionResetError", "[Errno 104] Connection reset by peer"),
+        {"RuntimeError", "cannot fetch shard 7: [Errno 104] Connection reset by peer"},
+        {"TimeoutError", "timed out waiting for the dataset's lock"}}) {
+    traces[1].now += 60 * kSecond;
+    traces[1].raise(type, message);
+    for (const size_t index : {0, 2, 3})
+      end(index, 65 * kSecond, Ending::kSignalled, kTerminateSignal);
+    EXPECT_EQ(judge().subject().rank, 1) << message;
+    EXPECT_EQ(report.verdict.id(), "framework-error");
+    EXPECT_THAT(roles(), ElementsAre("followed", "first", "followed", "followed"));
+  }
+}
+
+TEST_F(Ranks, AThreadThatWaitsIsNoHangWhileAnotherLaunches) {
+  traces.resize(1);
+  wait_at(0, 40);
+  EXPECT_EQ(judge(600 * kSecond).verdict.id(), "hang");
+  EXPECT_EQ(report.verdict.confidence, Confidence::kLikely);
+  EXPECT_EQ(report.verdict.kind, "gpu-work");
+  traces[0].thread = 101;
+  traces[0].now += 599 * kSecond;
+  traces[0].launch("serve");
+  EXPECT_EQ(judge(600 * kSecond).verdict.id(), "none");
+  // Then that one stops too.
+  EXPECT_EQ(judge(630 * kSecond).verdict.id(), "hang");
+  EXPECT_EQ(report.verdict.confidence, Confidence::kPossible);
 }
 
 TEST_F(Ranks, NoneIsBlamedWhenAllVanish) {
@@ -179,9 +202,9 @@ TEST_F(Ranks, TheLauncherIsNeitherARankNorTheCause) {
   launcher.variable("SLURM_PROCID", "0");
   launcher.variable("SLURM_STEP_NUM_TASKS", "2");
   end(4, 60 * kSecond, Ending::kExited, 1);
-  EXPECT_EQ(judge().verdict.cause, "killed");
-  EXPECT_EQ(roles()[4], "followed");
-  EXPECT_EQ(report.processes[4].process.rank, std::nullopt);
+  EXPECT_EQ(judge().verdict.id(), "killed");
+  EXPECT_EQ(roles()[0], "followed");
+  EXPECT_EQ(report.processes[0].process.rank, std::nullopt);
   EXPECT_THAT(report.missing_ranks, IsEmpty());
 }
 
@@ -210,11 +233,12 @@ TEST_F(Ranks, ACloseCallBetweenHostsIsAdmitted) {
 TEST_F(Ranks, InAHangTheOneOutsideTheCallDiffers) {
   for (const size_t index : {0, 1, 2}) wait_at(index, 40);
   EXPECT_EQ(judge(600 * kSecond).subject().rank, 3);
-  EXPECT_EQ(report.verdict.cause, "hang");
+  EXPECT_EQ(report.verdict.id(), "hang");
   EXPECT_THAT(report.verdict.evidence,
               ElementsAre("Ranks 0-2 are in cuStreamSynchronize at train.py:40 in step.",
                           "Rank 3 is in no CUDA call."));
-  EXPECT_EQ(judge(2 * kSecond).verdict.cause, "none");
+  EXPECT_EQ(report.verdict.kind, "stalled-rank");
+  EXPECT_EQ(judge(2 * kSecond).verdict.id(), "none");
 }
 
 TEST_F(Ranks, InAHangTheOneAtAnotherLineDiffers) {
@@ -233,6 +257,7 @@ TEST_F(Ranks, InAHangTheOneThatSkippedACollectiveDiffers) {
   EXPECT_EQ(judge(600 * kSecond).subject().rank, 2);
   EXPECT_THAT(report.verdict.evidence,
               Contains("Rank 2 launched 2 NCCL kernels, and rank 0 launched 3."));
+  EXPECT_EQ(report.verdict.kind, "mismatched-collectives");
 }
 
 TEST_F(Ranks, InAHangTheOneThatLeftEarlyDiffers) {
@@ -243,7 +268,7 @@ TEST_F(Ranks, InAHangTheOneThatLeftEarlyDiffers) {
 
 TEST_F(Ranks, InAHangOfEqualHalvesNoneDiffers) {
   for (const size_t index : {0, 1, 2, 3}) wait_at(index, index < 2 ? 77 : 40);
-  EXPECT_EQ(judge(600 * kSecond).verdict.cause, "hang");
+  EXPECT_EQ(judge(600 * kSecond).verdict.id(), "hang");
   EXPECT_THAT(text(), Not(HasSubstr("differ")));
 }
 

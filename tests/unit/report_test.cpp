@@ -64,7 +64,7 @@ using Judging = Reporting;
 using TextReport = Reporting;
 using JsonReport = Reporting;
 
-TEST_F(Judging, TheFirstFaultIsNotHiddenByProbesOrEchoes) {
+TEST_F(Judging, TheFaultIsNotHiddenByProbesOrEchoes) {
   trace.fail("cuCtxGetDevice", 201);
   trace.fail("cuGetProcAddress_v2", 500);
   trace.fault("cuEventQuery", 719);
@@ -89,7 +89,7 @@ TEST_F(Judging, AnAllocationIsAFailureUnlessItWasRetriedWithSuccess) {
 TEST_F(Judging, ADroppedLaunchInAHealthyRunIsAWarning) {
   trace.fail("cuLaunchKernel", 1, line(5)).kind = EventKind::kLaunch;
   trace.launch("next");
-  EXPECT_EQ(report().verdict.cause, "none");
+  EXPECT_EQ(report().verdict.id(), "none");
   EXPECT_THAT(report().warnings, Contains(AllOf(HasSubstr("never ran"), HasSubstr("train.py:5"))));
 }
 

@@ -267,8 +267,55 @@ format::Failure& TraceBuilder::fail(const std::string& name, int32_t code, forma
 }
 
 format::Failure& TraceBuilder::fault(const std::string& name, int32_t code, format::Stacks stacks) {
-  const format::FirstFaultRecord record{entry_point(name), code, fail(name, code, stacks)};
-  return at<format::FirstFaultRecord>(add(record)).failure;
+  const format::FaultRecord record{entry_point(name), code, fail(name, code, stacks)};
+  return at<format::FaultRecord>(add(record)).failure;
+}
+
+void TraceBuilder::reset_context() {
+  at<format::ContextRecord>(context).destroyed = 1;
+  tick();
+  context = add_context(0);
+  stream = add_stream(format::StreamKind::kLegacy);
+}
+
+format::DeviceRecord& TraceBuilder::device() {
+  if (!records_.contains(Section::kDevices)) append<format::DeviceRecord>().total_bytes = 16 * kGib;
+  return at<format::DeviceRecord>(1);
+}
+
+format::Failure& TraceBuilder::run_out(uint64_t asked, uint64_t free_bytes, format::Stacks stacks) {
+  format::Failure& failure = fail("cuMemAlloc_v2", 2, stacks);
+  failure.kind = format::EventKind::kAllocate;
+  failure.detail.memory = {0, asked, 0, format::MemoryKind::kDevice, format::Refusal::kNone};
+  format::OutOfMemory& noted = device().out_of_memory;
+  ++noted.serial;
+  noted.time = now;
+  noted.live_bytes = device().live_bytes;
+  noted.reading = {now, free_bytes, noted.live_bytes};
+  return failure;
+}
+
+void TraceBuilder::hold(const std::string& owner, uint64_t bytes) {
+  format::DeviceRecord& gpu = device();
+  gpu.peak_bytes = gpu.live_bytes += bytes;
+  gpu.peak_serial = 1;
+  gpu.last_reading = {tick(), gpu.total_bytes - gpu.live_bytes, gpu.live_bytes};
+  auto& record = append<format::MemoryOwnerRecord>();
+  record.device = 1;
+  record.name = text(owner);
+  record.holding.live = {bytes, 1};
+}
+
+void TraceBuilder::raise(std::string_view type, std::string_view message) {
+  tick();
+  note(format::NoteKind::kException, type, message).stacks =
+      python_stack({{"train.py", 7, "<module>"}});
+  end(format::Ending::kExited, 1);
+}
+
+void TraceBuilder::show_at_prompt(std::string_view type, std::string_view message) {
+  note(format::NoteKind::kException, type, message).stacks =
+      python_stack({{"<console>", 1, "<module>"}, {"/usr/lib/python3.12/code.py", 90, "runcode"}});
 }
 
 void TraceBuilder::end(format::Ending ending, int32_t code) {

@@ -19,6 +19,7 @@ namespace gpushim {
 
 inline constexpr format::Time kMillisecond = 1'000'000;
 inline constexpr format::Time kSecond = 1000 * kMillisecond;
+inline constexpr uint64_t kGib = uint64_t{1} << 30;
 
 // A new folder, removed with all that it holds when this goes.
 class TemporaryFolder {
@@ -105,6 +106,15 @@ class TraceBuilder {
   format::Failure& fail(const std::string& name, int32_t code, format::Stacks stacks = {});
   // The first error to break a context. Returns the record in its reserved slot.
   format::Failure& fault(const std::string& name, int32_t code, format::Stacks stacks = {});
+  // The program destroys the broken context, and goes on in a new one.
+  void reset_context();
+  // A failed allocation on device 0, which has 16 GiB, and what was held and free then.
+  format::Failure& run_out(uint64_t asked, uint64_t free_bytes, format::Stacks stacks = {});
+  // The owner has a block on device 0.
+  void hold(const std::string& owner, uint64_t bytes);
+  // Python dies of an exception at train.py:7; or a prompt shows one, and goes on.
+  void raise(std::string_view type, std::string_view message);
+  void show_at_prompt(std::string_view type, std::string_view message);
   // kUnrecorded makes it vanish.
   void end(format::Ending ending, int32_t code = 0);
 
@@ -124,6 +134,7 @@ class TraceBuilder {
 
   format::Id add_bytes(format::Section section, const void* record, uint32_t size);
   void* bytes_at(format::Section section, format::Id id);
+  format::DeviceRecord& device();
   format::Time tick() { return now += kMillisecond; }
 
   TemporaryFolder folder_;

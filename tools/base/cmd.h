@@ -3,7 +3,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace gpushim {
 
@@ -12,8 +11,5 @@ std::string runtime_word(std::string_view bytes);
 
 // The same, printable, for a line that cmd.exe reads first.
 std::string cmd_word(std::string_view bytes);
-
-// `prefix` is as for a POSIX shell, and may start with assignments or with `env -u NAME`.
-std::string cmd_command(std::string_view prefix, const std::vector<std::string>& words);
 
 }  // namespace gpushim

@@ -21,7 +21,7 @@ std::string local_time(uint64_t unix_ns) {
 }
 
 Cell outcome(const Report& report) {
-  if (!report.verdict.is_healthy()) return {report.verdict.cause, Style::kBad};
+  if (!report.verdict.is_healthy()) return {std::string(report.verdict.id()), Style::kBad};
   for (const Diagnosis& each : report.processes) {
     if (each.process.ending.kind == Ending::Kind::kRunning) return {"running"};
   }

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnosis/rules/verdict.h"
-#include "tools/diagnosis/rules/versions.h"
+#include "tools/diagnosis/verdict.h"
+#include "tools/facts/versions.h"
 #include "tools/output/text/page.h"
 
 namespace gpushim::doctor {
@@ -29,6 +29,9 @@ struct Checkup {
 
   void say(const std::string& label, const std::string& text) {
     sections.push_back({label, {{{text}}}});
+  }
+  void complain(Cause cause, const std::string& summary, const Advice& advice) {
+    problems.emplace_back(Verdict(cause, Confidence::kCertain, "{}", summary)).advice = {advice};
   }
 };
 

@@ -50,12 +50,10 @@ void describe(const Process& process, Checkup& checkup) {
 
   Section devices{"Devices", {}};
   for (const Gpu& gpu : evidence.gpus) {
-    const Version capability = {static_cast<uint32_t>(gpu.record.capability_major),
-                                static_cast<uint32_t>(gpu.record.capability_minor)};
-    checkup.capabilities.push_back(capability);
+    checkup.capabilities.push_back(gpu.capability);
     devices.rows.push_back({{std::to_string(gpu.record.ordinal)},
                             {gpu.name},
-                            {"capability " + capability.text()},
+                            {"capability " + gpu.capability.text()},
                             {gpu.pci_address},
                             {gpu.record.has_watchdog != 0 ? "has a watchdog" : ""}});
   }
@@ -64,24 +62,22 @@ void describe(const Process& process, Checkup& checkup) {
 
 Verdict unexplained(const os::Probed& probed, const Checkup& checkup) {
   if (!probed.ending) {
-    return {"hang",
-            Confidence::kLikely,
-            fmt::format("The driver did not start within {} s.", checkup.deadline.count()),
-            {},
-            {},
-            {{"A card that has fallen off the bus does this. Look for its Xid error:",
-              "dmesg -T | grep NVRM"},
-             {"Many cards without persistence mode can be this slow, so allow longer:",
-              "gpushim doctor --timeout 300"}}};
+    Verdict verdict(Cause::kHang, Confidence::kLikely, "The driver did not start within {} s.",
+                    checkup.deadline.count());
+    verdict.suggest("A GPU that has fallen off the bus does this. Look for its Xid error:",
+                    "dmesg -T | grep NVRM");
+    verdict.suggest("Many GPUs without persistence mode can be this slow, so allow longer:",
+                    "gpushim doctor --timeout 300");
+    return verdict;
   }
-  const bool has_crashed = probed.ending->kind == format::Ending::kSignalled;
-  Verdict verdict = {has_crashed ? "library-crash" : "unknown", Confidence::kCertain,
-                     has_crashed ? fmt::format("The driver crashed with {} while it started.",
-                                               signal_name(probed.ending->code))
-                                 : "The driver did not start."};
+  Verdict verdict(Cause::kUnknown, Confidence::kCertain, "The driver did not start.");
+  if (probed.ending->kind == format::Ending::kSignalled) {
+    verdict = {Cause::kLibraryCrash, Confidence::kCertain,
+               "The driver crashed with {} while it started.", signal_name(probed.ending->code)};
+  }
   const std::vector<std::string> lines = split(probed.output, '\n');
   if (!lines.empty()) verdict.evidence.push_back(lines.back());
-  verdict.advice.push_back({"Reinstall the driver."});
+  verdict.advise("Reinstall the driver.");
   return verdict;
 }
 
@@ -109,14 +105,13 @@ void check_driver(Checkup& checkup) {
     return;
   }
   Verdict verdict = report.verdict;
-  const bool is_explained = has_exited && !report.processes.empty() && !verdict.is_healthy() &&
-                            verdict.cause != "framework-error";
-  if (!is_explained) verdict = unexplained(probed, checkup);
+  if (!has_exited || verdict.is_healthy() || verdict.cause == Cause::kFrameworkError) {
+    verdict = unexplained(probed, checkup);
+  }
+  // It is the probe's own, and goes with the report.
+  verdict.stack = {};
   // These would only run the probe again.
-  std::erase_if(verdict.advice, [&](const Advice& advice) {
-    return is_explained &&
-           (contains(advice.command, "gpushim run") || contains(advice.command, "gpushim doctor"));
-  });
+  std::erase_if(verdict.advice, [](const Advice& advice) { return advice.rerun.has_value(); });
   checkup.problems.push_back(verdict);
 }
 

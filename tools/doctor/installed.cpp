@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tools/base/words.h"
+#include "tools/facts/versions.h"
 #include "tools/platform/probe.h"
 
 namespace gpushim::doctor {
@@ -27,16 +28,6 @@ void add_once(std::vector<std::string>& list, const std::string& item) {
   if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
 }
 
-// "9.1.0" from libcudnn.so.9.1.0, and "9" from cudnn64_9.dll.
-std::string version_in(const std::string& name) {
-  if (const size_t suffix = name.find(".so."); suffix != std::string::npos) {
-    return name.substr(suffix + 4);
-  }
-  const size_t start = name.find("64_");
-  if (start == std::string::npos) return {};
-  return name.substr(start + 3, name.find_first_not_of(kDigits, start + 3) - (start + 3));
-}
-
 struct Wheel {
   std::string name;
   std::string version;
@@ -48,7 +39,7 @@ class Finder {
   void add_file(const fs::path& path, Origin origin) {
     const std::string name = path.filename().string();
     const common::LibraryFamily* family = common::library_family(name);
-    const std::string major = version_in(name);
+    const std::string major(version_in_name(name));
     if (family == nullptr || family->wheel.empty() || major.empty() ||
         major.find_first_not_of(kDigits) != std::string::npos) {
       return;
@@ -62,7 +53,7 @@ class Finder {
     const std::vector<Wheel>& wheels = owners_[real];
     for (const Wheel& wheel : wheels) add_once(copy.wheels, wheel.name);
     const std::string version =
-        wheels.size() == 1 ? wheels[0].version : version_in(real.filename().string());
+        wheels.size() == 1 ? wheels[0].version : std::string(version_in_name(real.string()));
     // A framework's own wheel has the framework's version.
     if (version.starts_with(major + '.')) add_once(copy.versions, version);
   }

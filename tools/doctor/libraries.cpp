@@ -1,4 +1,4 @@
-// NVIDIA's libraries, against each other, the driver and the cards.
+// NVIDIA's libraries, against each other, the driver and the GPUs.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -47,10 +47,8 @@ bool is_same_library(const Copy& a, const Copy& b) { return a.family->stem == b.
 
 // A wheel's version has a fourth number that the file's name lacks.
 bool differ_in_version(const Copy& a, const Copy& b) {
-  if (a.versions.size() != 1 || b.versions.size() != 1) return false;
-  const std::string one = a.versions[0] + '.';
-  const std::string other = b.versions[0] + '.';
-  return !one.starts_with(other) && !other.starts_with(one);
+  return a.versions.size() == 1 && b.versions.size() == 1 &&
+         !may_be_same_release(a.versions[0], b.versions[0]);
 }
 
 class LibraryCheck {
@@ -73,7 +71,7 @@ class LibraryCheck {
       if (is_spare) continue;
       check_parts(copy);
       check_driver_is_new_enough(copy);
-      check_cards(copy);
+      check_gpus(copy);
     }
     if (copies_.empty()) section.rows.push_back({{"None of NVIDIA's was found"}});
     checkup_.sections.push_back(section);
@@ -95,10 +93,6 @@ class LibraryCheck {
     return is_in_wheel ? "..." + copy.folder.substr(copy.folder.find('/', start)) : copy.folder;
   }
 
-  void add(const char* cause, const std::string& summary, const Advice& advice) {
-    checkup_.problems.push_back({cause, Confidence::kCertain, summary, {}, {}, {advice}});
-  }
-
   void check_rivals(const Copy& copy) {
     if (copy.origin != Origin::kLibraryPath) return;
     for (const Copy& own : copies_) {
@@ -106,7 +100,8 @@ class LibraryCheck {
           !differ_in_version(copy, own)) {
         continue;
       }
-      add("library-mixed",
+      checkup_.complain(
+          Cause::kLibraryMixed,
           fmt::format("{} can be loaded in place of this Python's own {}, or mixed with it.",
                       name_of(copy), version_text(own)),
           {fmt::format("Take that folder off {}.", os::library_path_variable())});
@@ -115,20 +110,21 @@ class LibraryCheck {
 
   void check_parts(const Copy& copy) {
     for (const std::string& link : copy.broken_links) {
-      add("library-missing", link + " is a link to nothing.",
-          {fmt::format("Reinstall {}.", copy.family->product)});
+      checkup_.complain(Cause::kLibraryMissing, link + " is a link to nothing.",
+                        {fmt::format("Reinstall {}.", copy.family->product)});
     }
     if (copy.wheels.size() > 1) {
-      add("library-mixed",
+      checkup_.complain(
+          Cause::kLibraryMixed,
           fmt::format("The wheels {} have overwritten each other's files in {}.",
                       joined(copy.wheels, " and "), copy.folder),
           {"Remove both, and then install the one that your framework asks for:",
            shell_word(python_->executable) + " -m pip uninstall " + shell_command(copy.wheels)});
     } else if (copy.versions.size() > 1) {
-      add("library-mixed",
-          fmt::format("The parts of {} in {} are of different versions: {}.", copy.family->product,
-                      copy.folder, version_text(copy)),
-          {"Remove them all, and install one version."});
+      checkup_.complain(Cause::kLibraryMixed,
+                        fmt::format("The parts of {} in {} are of different versions: {}.",
+                                    copy.family->product, copy.folder, version_text(copy)),
+                        {"Remove them all, and install one version."});
     }
   }
 
@@ -139,7 +135,8 @@ class LibraryCheck {
       return;
     }
     const std::optional<uint32_t> branch = oldest_driver_branch_for(*runtime);
-    add("driver-too-old",
+    checkup_.complain(
+        Cause::kDriverTooOld,
         fmt::format("{} cannot start on this driver, which is for CUDA {}.", name_of(copy),
                     checkup_.driver_cuda->text()),
         {fmt::format("Install {}, or packages built for CUDA {}.",
@@ -147,27 +144,27 @@ class LibraryCheck {
                      checkup_.driver_cuda->major)});
   }
 
-  void check_cards(const Copy& copy) {
+  void check_gpus(const Copy& copy) {
     const bool is_runtime = copy.family->stem == "cudart";
     const std::optional<Version> version =
         copy.versions.size() == 1 ? parse_version(copy.versions[0]) : std::nullopt;
     if (!version || (!is_runtime && copy.family->stem != "cudnn")) return;
     for (const Version capability : checkup_.capabilities) {
-      const Card* card = find_card(capability);
-      if (card == nullptr) continue;
-      const std::string cards =
-          fmt::format("{} cards (capability {})", card->architecture, capability.text());
+      const Architecture* gpu = find_architecture(capability);
+      if (gpu == nullptr) continue;
+      const std::string gpus = fmt::format("{} GPUs (capability {})", gpu->name, capability.text());
       const std::optional<Version> first =
-          is_runtime ? card->first_compatible_cuda : card->first_cudnn;
+          is_runtime ? gpu->first_compatible_cuda : gpu->first_cudnn;
       if (first && *version < *first) {
-        return add("library-too-old", fmt::format("{} is older than {}.", name_of(copy), cards),
-                   {fmt::format("Install packages built for {} {} or newer.",
-                                is_runtime ? "CUDA" : "cuDNN", first->text())});
+        return checkup_.complain(Cause::kLibraryTooOld,
+                                 fmt::format("{} is older than {}.", name_of(copy), gpus),
+                                 {fmt::format("Install packages built for {} {} or newer.",
+                                              is_runtime ? "CUDA" : "cuDNN", first->text())});
       }
-      if (is_runtime && card->dropped_by_cuda && *version >= *card->dropped_by_cuda) {
-        return add(
-            "no-kernel-image", fmt::format("{} no longer supports {}.", name_of(copy), cards),
-            {fmt::format("Install packages built for CUDA {}.", card->dropped_by_cuda->major - 1)});
+      if (is_runtime && gpu->dropped_by_cuda && *version >= *gpu->dropped_by_cuda) {
+        return checkup_.complain(
+            Cause::kNoKernelImage, fmt::format("{} no longer supports {}.", name_of(copy), gpus),
+            {fmt::format("Install packages built for CUDA {}.", gpu->dropped_by_cuda->major - 1)});
       }
     }
   }

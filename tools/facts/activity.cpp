@@ -32,9 +32,9 @@ void count_launches(const Trace& trace, TraceSymbols& symbols, Activity& activit
     sites[{site.stacks.python != 0 ? 0 : site.stacks.native, site.stacks.python}] += site.launches;
   }
   for (const format::EventRecord& event : trace.events) {
-    if (event.kind <= format::EventKind::kGraphLaunch && event.result == 0) {
-      activity.last_launch = std::max(activity.last_launch, event.time);
-    }
+    if (event.result != 0) continue;
+    if (is_launch(event.kind)) activity.last_launch = std::max(activity.last_launch, event.time);
+    if (is_work(event.kind)) activity.last_work = std::max(activity.last_work, event.time);
   }
   sites.erase({0, 0});
   for (const auto& [key, launches] : busiest(kernels, kBusiestKernels)) {
@@ -68,10 +68,10 @@ Activity find_activity(const Trace& trace, TraceSymbols& symbols, const Ending& 
     if (thread.thread != 0 && thread.library_entered != 0) {
       const std::string name = trace.call_name(thread.library_call);
       ++activity.calls[name];
-      activity.in_flight.push_back({name, thread.thread,
-                                    elapsed(thread.library_entered, ending.time),
-                                    symbols.stack_or_inferred(thread.library_stacks, thread.thread,
-                                                              thread.library_entered)});
+      activity.in_flight.push_back(
+          {name, thread.thread, elapsed(thread.library_entered, ending.time),
+           symbols.stack_or_inferred(thread.library_stacks, thread.thread, thread.library_entered),
+           thread.library_entered});
     }
     if (thread.thread == 0 || thread.entry_point == 0) continue;
     CallInFlight& call = activity.in_flight.emplace_back();

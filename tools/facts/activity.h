@@ -18,6 +18,8 @@ struct CallInFlight {
   // Up to the present, or to the process's end. Unknown for calls that record no time.
   std::optional<uint64_t> nanoseconds;
   Stack stack;
+  // Zero unless it is the creation of a library's handle.
+  format::Time creation_began = 0;
 
   // It waits for the GPU, so time spent in it says more about the queued work than about the call.
   bool is_wait() const;
@@ -43,6 +45,8 @@ struct Activity {
   uint64_t launches = 0;
   // When the last of those was made; zero if the ring has none.
   format::Time last_launch = 0;
+  // Likewise for any call that shows progress, as a free or a wait does not.
+  format::Time last_work = 0;
   // Over all threads.
   uint64_t waited_ns = 0;
   // The busiest, most launches first.
@@ -51,6 +55,13 @@ struct Activity {
   // Longest first.
   std::vector<CallInFlight> in_flight;
 };
+
+inline bool is_launch(format::EventKind kind) {
+  return kind == format::EventKind::kLaunch || kind == format::EventKind::kGraphLaunch;
+}
+inline bool is_work(format::EventKind kind) {
+  return kind != format::EventKind::kFree && kind != format::EventKind::kSynchronize;
+}
 
 Activity find_activity(const Trace& trace, TraceSymbols& symbols, const Ending& ending);
 

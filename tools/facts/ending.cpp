@@ -83,7 +83,7 @@ format::Time last_sign_of_life(const Trace& trace) {
   for (const auto& note : trace.notes) time = std::max(time, note.time);
   for (const auto& handle : trace.handles) time = std::max(time, handle.left);
   for (const auto& error : trace.errors) time = std::max(time, error.latest[error.count % 2].time);
-  return trace.first_fault ? std::max(time, trace.first_fault->failure.time) : time;
+  return trace.fault ? std::max(time, trace.fault->failure.time) : time;
 }
 
 // Another host's monotonic clock means nothing here, so its trace is placed by the calendar.
@@ -94,7 +94,55 @@ format::Time present(const Trace& trace, const os::Instant& now) {
   return trace.process.started + elapsed(trace.process.started_unix_ns, now.unix_ns);
 }
 
+// A prompt, a notebook and a test runner each keep the last exception that they showed, and release
+// 0.1.0 recorded it all the same. One that was not caught went through the script's own top level.
+bool was_ended_by(const PythonException& exception, const Ending& ending) {
+  // Python's own. A program's excepthook may choose another.
+  const bool has_its_status = ending.kind == Ending::Kind::kExited && ending.code == 1;
+  const std::vector<Frame> frames = exception.stack.python_frames();
+  if (frames.empty()) return has_its_status;
+  const Frame& top = frames.back();
+  // `python - < script` looks like the prompt.
+  const bool is_script = !top.file.starts_with('<') || top.file == "<string>" ||
+                         (top.file == "<stdin>" && has_its_status);
+  const bool has_gone_wrong = ending.is_running() || ending.failed();
+  return (top.function == "_run_module_as_main" || (top.function == "<module>" && is_script)) &&
+         (has_its_status || (has_gone_wrong && exception.type != "KeyboardInterrupt"));
+}
+
+ExceptionChain find_exceptions(const Trace& trace, TraceSymbols& symbols, const Ending& ending) {
+  constexpr size_t kLongestChain = 16;
+  std::vector<PythonException> chain;
+  for (const format::NoteRecord& note : trace.notes) {
+    if (note.kind != format::NoteKind::kException) continue;
+    // A debugger or a prompt may have left an earlier chain.
+    if (note.number == 0) chain.clear();
+    if (chain.size() == kLongestChain) continue;
+    chain.push_back({std::string(trace.text(note.name).substr(0, 256)),
+                     std::string(trace.text(note.value).substr(0, 8192)),
+                     symbols.stack(note.stacks), note.time});
+  }
+  if (!chain.empty() && !was_ended_by(chain[0], ending)) chain.clear();
+  return ExceptionChain(std::move(chain));
+}
+
 }  // namespace
+
+format::Time Ending::failed_at() const {
+  return !exceptions.empty() && exceptions[0].time != 0 ? exceptions[0].time : time;
+}
+
+bool Ending::may_be_due_to(format::Time then) const {
+  const bool is_possible = exceptions.empty() || exceptions.relevance() == Relevance::kHinted;
+  return failed() &&
+         (exceptions.relevance() >= Relevance::kNamed || (is_possible && came_soon_after(then)));
+}
+
+bool Ending::confirms(format::Time then) const {
+  const bool is_loose =
+      exceptions.relevance() == Relevance::kNamed || exceptions.is_about(Topic::kOutOfMemory);
+  return exceptions.relevance() == Relevance::kStated || (is_loose && came_soon_after(then));
+}
 
 bool Ending::crashed() const {
   if (kind == Kind::kExited) return format::is_windows_crash(code);
@@ -106,7 +154,7 @@ bool Ending::left_no_stack() const {
 }
 
 bool Ending::killed() const {
-  if (has_raised) return false;
+  if (!exceptions.empty()) return false;
   return kind == Kind::kVanished ||
          (kind == Kind::kSignalled && (find_signal(code).origin == Origin::kOutside || was_sent));
 }
@@ -120,7 +168,7 @@ bool Ending::interrupted() const {
 bool Ending::failed() const {
   const bool is_well = kind == Kind::kRunning || kind == Kind::kReplaced ||
                        (kind == Kind::kExited && code == 0) || interrupted();
-  return !is_well || has_raised;
+  return !is_well || !exceptions.empty();
 }
 
 std::string Ending::text() const {
@@ -153,9 +201,7 @@ Ending find_ending(const Trace& trace, TraceSymbols& symbols, const os::Instant&
                                                               : Ending::Kind::kSignalled;
       ending.code = process.ending_code;
       ending.crashed_thread = process.crashed_thread;
-      ending.was_sent = std::any_of(trace.notes.begin(), trace.notes.end(), [](const auto& note) {
-        return note.kind == format::NoteKind::kSignalSender;
-      });
+      ending.was_sent = trace.note(format::NoteKind::kSignalSender) != nullptr;
       ending.crash_stack =
           symbols.stack_or_inferred(process.crash_stacks, process.crashed_thread, process.ended);
       break;
@@ -167,6 +213,7 @@ Ending find_ending(const Trace& trace, TraceSymbols& symbols, const os::Instant&
       ending.time = trace.is_live ? present(trace, now) : 0;
   }
   if (ending.time == 0) ending.time = last_sign_of_life(trace);
+  ending.exceptions = find_exceptions(trace, symbols, ending);
   return ending;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "tools/facts/exception.h"
 #include "tools/platform/host.h"
 #include "tools/symbols/symbols.h"
 
@@ -15,6 +16,8 @@ inline constexpr int32_t kInterruptSignal = 2;
 inline constexpr int32_t kAbortSignal = 6;
 inline constexpr int32_t kKillSignal = 9;
 inline constexpr int32_t kTerminateSignal = 15;
+
+inline constexpr uint64_t kOneSecond = 1'000'000'000;
 
 struct Ending {
   enum class Kind { kRunning, kExited, kSignalled, kVanished, kReplaced };
@@ -29,8 +32,20 @@ struct Ending {
   Stack crash_stack;
   // Another process sent the signal, though it is of a kind that a crash raises.
   bool was_sent = false;
-  // The main thread had died of an exception, before the process was killed or got stuck.
-  bool has_raised = false;
+  // Empty unless the main thread died of one. It may then have been killed, or got stuck.
+  ExceptionChain exceptions;
+
+  bool is_running() const { return kind == Kind::kRunning; }
+  // When its exception ended it, or else when it ended.
+  format::Time failed_at() const;
+  // Whether that was within the time of a traceback, a checkpoint and a framework's teardown.
+  bool came_soon_after(format::Time then) const {
+    return elapsed(then, failed_at()) <= 60 * kOneSecond;
+  }
+  // Whether it can be put down to something that programs often get over, such as finding no GPU.
+  bool may_be_due_to(format::Time then) const;
+  // Whether its exception bears that out. A loose word does so only if it came soon after.
+  bool confirms(format::Time then) const;
 
   // By a signal that the program's own code raises, such as SIGSEGV or SIGABRT, or by an
   // exception on Windows.

@@ -14,8 +14,6 @@ namespace {
 
 using format::EventKind;
 
-// Long enough for a traceback, a checkpoint and a framework's teardown.
-constexpr uint64_t kSoonAfter = uint64_t{60} * 1'000'000'000;
 // A launch's error is often collected only by the check that follows a later launch.
 constexpr size_t kLaunchesBeforeCheck = 8;
 // Other threads work on for a while, unaware that one has failed.
@@ -31,11 +29,8 @@ class WorkTimes {
  public:
   WorkTimes(const Trace& trace, bool launches_only) {
     for (const format::EventRecord& event : trace.events) {
-      const bool is_launch =
-          event.kind == EventKind::kLaunch || event.kind == EventKind::kGraphLaunch;
-      const bool is_work = is_launch || (!launches_only && event.kind != EventKind::kFree &&
-                                         event.kind != EventKind::kSynchronize);
-      if (!is_work || event.result != 0 || event.left == 0) continue;
+      const bool counts = launches_only ? is_launch(event.kind) : is_work(event.kind);
+      if (!counts || event.result != 0 || event.left == 0) continue;
       all_.push_back(event.time);
       by_thread_[event.thread].push_back(event.time);
     }
@@ -72,11 +67,27 @@ const format::Failure& last_failure(const format::ErrorRecord& error) {
   return error.count > 1 ? error.latest[error.count % 2] : error.first;
 }
 
+// When the program made a context in place of the broken one, if it then launched in it.
+std::optional<format::Time> time_of_reset(const Trace& trace, const format::Failure& fault) {
+  const std::optional<int32_t> device = trace.device_of(fault.context);
+  for (const format::EventRecord& event : trace.events) {
+    const format::ContextRecord* context = trace.contexts.find(event.context);
+    if (is_launch(event.kind) && event.result == 0 && context != nullptr &&
+        context->created > fault.time && context->device == device) {
+      return context->created;
+    }
+  }
+  return std::nullopt;
+}
+
 class Judge {
  public:
   Judge(const Trace& trace, const Ending& ending, const Evidence& evidence)
       : trace_(trace), ending_(ending), evidence_(evidence) {
+    if (trace.fault) reset_ = time_of_reset(trace, trace.fault->failure);
     for (const format::ErrorRecord& error : trace.errors) {
+      // A reset need not cure it.
+      if (format::is_sticky(error.code) && last_failure(error).time > reset_) reset_.reset();
       uint64_t& calls = calls_accounted_for_[error.entry_point];
       calls = std::max(calls, last_failure(error).calls_so_far);
       if (last_failure(error).kind == EventKind::kAllocate) {
@@ -94,7 +105,10 @@ class Judge {
   }
 
   Outcome outcome(const Error& error, format::Id entry_point) {
-    if (trace_.first_fault && error.record.time >= trace_.first_fault->failure.time) {
+    // Another thread may have met the fault an instant before the one that recorded it.
+    const bool is_fault_again = trace_.fault && error.code == trace_.fault->code && !reset_;
+    if (is_echo(error.record.time) || is_fault_again ||
+        (trace_.fault && format::is_sticky(error.code))) {
       return Outcome::kEcho;
     }
     // The stub fails whatever it is asked, and the runtime goes no further than a probe.
@@ -107,14 +121,13 @@ class Judge {
     if (error.call == "cuInit") return unless_unrelated(error.record.time);
     const bool was_dropped =
         error.is_launch() && work(launches_, true).carried_on(error.record, kLaunchesBeforeCheck);
-    const bool ended_soon = ending_.failed() && !trace_.first_fault && is_near_end(error) &&
-                            !evidence_.has_unrelated_exception();
+    const bool ended_soon = ending_.failed() && !is_broken() && is_near_end(error) &&
+                            ending_.exceptions.relevance() != Relevance::kUnrelated;
     return ended_soon && !was_dropped ? Outcome::kUnrecovered : Outcome::kIgnored;
   }
 
   Outcome outcome(const Handle& failed) const {
-    if (trace_.first_fault && failed.left >= trace_.first_fault->failure.time)
-      return Outcome::kEcho;
+    if (is_echo(failed.left)) return Outcome::kEcho;
     for (const Handle& other : evidence_.handles) {
       if (other.status == 0 && other.call == failed.call && other.left > failed.left &&
           (!failed.device || other.device == failed.device)) {
@@ -134,28 +147,37 @@ class Judge {
     return nullptr;
   }
 
+  // A program may reset the GPU only to save its work, and then give up.
+  bool has_survived_fault(const std::vector<Error>& errors) const {
+    const format::Time time = trace_.fault->failure.time;
+    const auto is_fatal = [](const Error& each) { return each.outcome == Outcome::kUnrecovered; };
+    return reset_ && (!ending_.may_be_due_to(time) || !ending_.came_soon_after(time) ||
+                      ending_.killed() || std::ranges::any_of(errors, is_fatal));
+  }
+
  private:
+  bool is_broken() const { return trace_.fault && !reset_; }
+
+  bool is_echo(format::Time time) const {
+    return trace_.fault && time >= trace_.fault->failure.time && time < reset_.value_or(UINT64_MAX);
+  }
+
   Outcome unless_unrelated(format::Time time) const {
-    return !trace_.first_fault && may_have_ended_it(time, ending_, evidence_)
-               ? Outcome::kUnrecovered
-               : Outcome::kIgnored;
+    return !is_broken() && ending_.may_be_due_to(time) ? Outcome::kUnrecovered : Outcome::kIgnored;
   }
 
-  bool is_near_end(const Error& error) const {
-    const format::Time end = ending_.has_raised ? evidence_.exceptions[0].time : ending_.time;
-    return elapsed(error.record.time, end) <= kSoonAfter;
-  }
+  bool is_near_end(const Error& error) const { return ending_.came_soon_after(error.record.time); }
 
-  // Saving a checkpoint on the way out launches kernels too, and takes small blocks.
+  // On its way out a program takes small blocks, and to save a checkpoint it launches kernels too.
   bool has_allocation_recovered(const Error& error) {
     const format::Failure& failure = error.record;
     const bool has_next = failure.next_allocation != 0;
     if (has_next && failure.next_allocation_bytes >= failure.detail.memory.bytes / 2) return true;
-    if (failure.time == last_failed_allocation_ && is_near_end(error) &&
-        evidence_.exception_mentions("out of memory")) {
-      return false;
-    }
-    return has_next || work(launches_, true).carried_on(failure, 0);
+    const bool may_be_fatal =
+        ending_.failed() && failure.time == last_failed_allocation_ && is_near_end(error);
+    if (may_be_fatal && ending_.exceptions.is_about(Topic::kOutOfMemory)) return false;
+    return work(launches_, true).carried_on(failure, 0) ||
+           (has_next && !(may_be_fatal && ending_.exceptions.empty()));
   }
 
   bool succeeded_later(format::Id entry_point) {
@@ -176,7 +198,7 @@ class Judge {
   bool is_recovered(const Error& error, format::Id entry_point) {
     // A later launch does not do the work of the one that was refused.
     if (error.is_launch()) return false;
-    if (error.record.kind == EventKind::kAllocate) return has_allocation_recovered(error);
+    if (error.is_allocation()) return has_allocation_recovered(error);
     return succeeded_later(entry_point) || work(any_work_, false).carried_on(error.record, 0);
   }
 
@@ -192,6 +214,7 @@ class Judge {
   std::map<format::Id, uint64_t> calls_accounted_for_;
   format::Time last_failed_allocation_ = 0;
   bool is_initialised_ = false;
+  std::optional<format::Time> reset_;
   std::optional<WorkTimes> launches_;
   std::optional<WorkTimes> any_work_;
 };
@@ -212,6 +235,43 @@ Error describe(const Trace& trace, TraceSymbols& symbols, format::Id entry_point
   if (failure.kind == EventKind::kLaunch)
     error.kernel = symbols.kernel(failure.detail.launch.kernel);
   return error;
+}
+
+Error describe(const Trace& trace, TraceSymbols& symbols, const format::FaultRecord& fault) {
+  const format::Failure& failure = fault.failure;
+  Error error =
+      describe(trace, symbols, fault.entry_point, fault.code, failure, failure.driver_log);
+  error.outcome = Outcome::kRecovered;
+  error.broke_context = true;
+  format::Time entered = 0;
+  for (const format::EventRecord& event : trace.events) {
+    if (event.thread == failure.thread && event.result == fault.code &&
+        event.time <= failure.time && event.kind != EventKind::kModuleLoad) {
+      entered = std::max(entered, event.time);
+    }
+  }
+  if (entered != 0) error.waited_ns = elapsed(entered, failure.time);
+  return error;
+}
+
+void add_image(const Trace& trace, Error& error) {
+  // Images that found no room may have come later than any that did.
+  if (error.is_launch() || trace.section(format::Section::kImages).dropped != 0) return;
+  const format::ImageRecord* latest = nullptr;
+  for (const format::ImageRecord& image : trace.images) {
+    // It is recorded within the call that fails. An earlier one is some other call's.
+    if (image.code == error.code && image.thread == error.record.thread &&
+        error.record.time - image.time < kOneSecond &&
+        (latest == nullptr || image.time > latest->time)) {
+      latest = &image;
+    }
+  }
+  if (latest == nullptr) return;
+  const auto& targets = latest->targets;
+  error.image = {
+      std::string(trace.text(latest->owner).substr(0, 4096)),
+      {targets.begin(), std::ranges::find(targets, 0, &format::ImageTarget::architecture)},
+      std::string(trace.text(latest->jit_log).substr(0, 4096))};
 }
 
 void add_failed_handles(const Trace& trace, TraceSymbols& symbols, const Evidence& evidence,
@@ -262,34 +322,31 @@ std::string Error::label() const {
 
 std::string Error::text() const { return fmt::format("{} returned {}", call, label()); }
 
-bool may_have_ended_it(format::Time time, const Ending& ending, const Evidence& evidence) {
-  return ending.failed() && (evidence.exceptions.empty() ? elapsed(time, ending.time) <= kSoonAfter
-                                                         : evidence.may_have_failed_over_gpu());
-}
-
 std::vector<Error> judge_errors(const Trace& trace, TraceSymbols& symbols, const Ending& ending,
                                 const Evidence& evidence) {
   std::vector<Error> errors;
-  const auto& fault = trace.first_fault;
-  if (fault) {
-    errors.push_back(describe(trace, symbols, fault->entry_point, fault->code, fault->failure,
-                              fault->failure.driver_log));
-    errors[0].outcome = Outcome::kFault;
-  }
+  const auto& fault = trace.fault;
+  if (fault) errors.push_back(describe(trace, symbols, *fault));
+  for (const auto& each : trace.earlier_faults) errors.push_back(describe(trace, symbols, each));
   Judge judge(trace, ending, evidence);
   for (const format::ErrorRecord& record : trace.errors) {
-    if (fault && record.entry_point == fault->entry_point && record.code == fault->code) {
-      errors[0].count = std::max<uint64_t>(record.count, 1);
-      continue;
+    const auto is_same = [&](const format::FaultRecord& each) {
+      return record.entry_point == each.entry_point && record.code == each.code;
+    };
+    const uint64_t earlier = std::ranges::count_if(trace.earlier_faults, is_same);
+    const uint64_t count = saturating_sub(record.count, earlier);
+    if (fault && is_same(*fault)) {
+      errors[0].count = std::max<uint64_t>(count, 1);
+    } else if (count != 0 || earlier == 0) {
+      Error& error = errors.emplace_back(describe(trace, symbols, record.entry_point, record.code,
+                                                  last_failure(record), record.first.driver_log));
+      error.count = count;
+      error.outcome = judge.outcome(error, record.entry_point);
+      add_image(trace, error);
     }
-    Error& error = errors.emplace_back(describe(trace, symbols, record.entry_point, record.code,
-                                                last_failure(record), record.first.driver_log));
-    error.count = record.count;
-    // Another thread may have met the fault an instant before the one that recorded it.
-    const bool is_echo = fault && record.code == fault->code;
-    error.outcome = is_echo ? Outcome::kEcho : judge.outcome(error, record.entry_point);
   }
   add_failed_handles(trace, symbols, evidence, judge, errors);
+  if (fault && !judge.has_survived_fault(errors)) errors[0].outcome = Outcome::kFault;
   for (Error& error : errors) {
     if (error.outcome > Outcome::kIgnored) continue;
     error.stack =
@@ -301,12 +358,14 @@ std::vector<Error> judge_errors(const Trace& trace, TraceSymbols& symbols, const
 }
 
 std::optional<Error> choose_failure(const std::vector<Error>& errors, const Ending& ending) {
-  const auto gravest =
-      std::min_element(errors.begin(), errors.end(),
-                       [](const Error& a, const Error& b) { return a.outcome < b.outcome; });
+  const auto gravest = std::ranges::min_element(errors, {}, &Error::outcome);
   const Outcome mildest = ending.failed() ? Outcome::kIgnored : Outcome::kFault;
   if (gravest == errors.end() || gravest->outcome > mildest) return std::nullopt;
-  return *gravest;
+  // An error that the program carried on from is no suspect once the exception is about something
+  // else. A dropped launch still is: it leaves wrong numbers, which can fail in any way.
+  const bool is_cleared = gravest->outcome == Outcome::kIgnored && !gravest->is_launch() &&
+                          !ending.exceptions.empty() && !ending.may_be_due_to(gravest->record.time);
+  return is_cleared ? std::nullopt : std::optional(*gravest);
 }
 
 }  // namespace gpushim

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "tools/facts/ending.h"
+#include "tools/facts/activity.h"
 #include "tools/facts/evidence.h"
 #include "tools/symbols/symbols.h"
 
 namespace gpushim {
 
 enum class Outcome {
-  // The first error that broke a context.
+  // The first error of a broken context, unless the program reset that and went on.
   kFault,
   // Nothing shows that the program got over it, and the process ended soon after.
   kUnrecovered,
@@ -28,6 +28,14 @@ enum class Outcome {
 };
 
 const char* outcome_name(Outcome outcome);
+
+// Code that the driver would not load.
+struct Image {
+  // The file that holds it, if known.
+  std::string owner;
+  std::vector<format::ImageTarget> targets;
+  std::string jit_log;
+};
 
 // All the failures of one call with one code.
 struct Error {
@@ -46,6 +54,10 @@ struct Error {
   const KernelName* kernel = nullptr;
   // The failed creation of a library's handle that this is, or that this call was made for.
   std::optional<Handle> handle;
+  Image image;
+  // It was a fault, whatever its outcome; and how long the call that met it had been waiting.
+  bool broke_context = false;
+  uint64_t waited_ns = 0;
 
   bool is_library_handle() const { return handle.has_value(); }
   // The driver's code or the library's status, its name if known, and the two together.
@@ -54,10 +66,12 @@ struct Error {
   std::string label() const;
   // A call whose failure is only an answer.
   bool is_probe() const;
-  bool is_launch() const {
-    return record.kind == format::EventKind::kLaunch ||
-           record.kind == format::EventKind::kGraphLaunch;
+  bool is_launch() const { return gpushim::is_launch(record.kind); }
+  // All zero unless it is an allocation.
+  format::MemoryDetail request() const {
+    return is_allocation() ? record.detail.memory : format::MemoryDetail{};
   }
+  bool is_allocation() const { return record.kind == format::EventKind::kAllocate; }
   // "cuMemAlloc returned CUDA_ERROR_OUT_OF_MEMORY (2)".
   std::string text() const;
 };
@@ -65,10 +79,6 @@ struct Error {
 // In order of time.
 std::vector<Error> judge_errors(const Trace& trace, TraceSymbols& symbols, const Ending& ending,
                                 const Evidence& evidence);
-
-// Whether the process's bad end can be put down to something at `time` that programs often get
-// over, such as finding no GPU. Python's exception tells; without one, only time does.
-bool may_have_ended_it(format::Time time, const Ending& ending, const Evidence& evidence);
 
 // The fault; or else, if the process failed, its first unrecovered error, or else its first
 // ignored.

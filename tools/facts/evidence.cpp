@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
-#include "tools/base/escape.h"
+#include "shim/common/owner_names.h"
 #include "tools/base/words.h"
 
 namespace gpushim {
 namespace {
 
+using format::LoadError;
 using format::NoteKind;
 
 // Only a damaged trace has more, and several of these lists are compared with each other.
@@ -27,16 +28,6 @@ std::string uuid_text(const std::array<uint8_t, 16>& uuid) {
     text += fmt::format("{}{:02x}", starts_group ? "-" : "", uuid[index]);
   }
   return text;
-}
-
-// "8.9.7" from libcudnn.so.8.9.7, and "9" from cudnn64_9.dll.
-std::string_view version_in_name(std::string_view path) {
-  const std::string_view name = base_name(path);
-  if (const size_t at = name.find(".so."); at != std::string_view::npos) return name.substr(at + 4);
-  const size_t at = name.find("64_");
-  if (at == std::string_view::npos) return {};
-  const std::string_view rest = name.substr(at + 3);
-  return rest.substr(0, rest.find_first_not_of("0123456789"));
 }
 
 // "libcudnn_ops" from /lib/libcudnn_ops.so.9.
@@ -57,62 +48,71 @@ bool stands_in_for(const Library& library, std::string_view wanted) {
           major(library.path) == major(wanted));
 }
 
-// The loader names the file that it could not find, which may be a dependency of the one asked for.
-std::string missing_file(const Load& load) {
-  const std::string first = load.loader_text.substr(0, load.loader_text.find(": "));
-  const bool names_file = contains(load.loader_text, "cannot open shared object") ||
-                          contains(load.loader_text, " map ") ||
-                          in_lower_case(first).ends_with(".dll");
-  return names_file ? first : load.name;
+// Where the loader has only words: glibc's, and on Windows those of release 0.1.0's shim.
+void read_loader_text(Load& load) {
+  const std::string& text = load.loader_text;
+  const auto has = [&](const char* words) { return contains(text, words); };
+  load.lacks_symbol = has("undefined symbol") || has("version `lib");
+  load.lacks_memory = std::ranges::any_of(
+      std::array{"failed to map segment", "cannot map zero-fill pages", "Cannot allocate memory",
+                 "(error 8)", "(error 1450)", "(error 1455)"},
+      has);
+  // It names the file that it could not find, which may be a dependency of the one asked for.
+  const std::string first = text.substr(0, text.find(": "));
+  const bool names_file =
+      has("cannot open shared object") || has(" map ") || in_lower_case(first).ends_with(".dll");
+  if (!load.lacks_symbol) load.missing = names_file ? first : load.name;
+  if (has(", which ") && text.ends_with(" lacks")) load.outdated = split(text, ' ').end()[-2];
 }
 
-// The DLL in the shim's "undefined symbol: NAME, which DLL lacks". Linux's loader names none.
-std::string file_lacking_symbol(std::string_view text) {
-  constexpr std::string_view kBefore = ", which ";
-  constexpr std::string_view kAfter = " lacks";
-  const size_t at = text.rfind(kBefore);
-  if (at == std::string_view::npos || !text.ends_with(kAfter)) return {};
-  text.remove_suffix(kAfter.size());
-  return std::string(text.substr(std::min(at + kBefore.size(), text.size())));
+void read_load_error(LoadError error, const std::string& detail, Load& load) {
+  using enum LoadError;
+  const std::string file = load.loader_text;
+  load.lacks_symbol = error == kSymbolNotFound && !detail.empty();
+  load.lacks_memory =
+      error == kNotEnoughMemory || error == kNoSystemResources || error == kPagingFileTooSmall;
+  (load.lacks_symbol ? load.outdated : load.missing) = file;
+  const std::string reason = error == kNotFound               ? "cannot be found"
+                             : error == kBadFormat            ? "is a 32-bit DLL, or is damaged"
+                             : error == kAccessDenied         ? "access is denied"
+                             : error == kInitialisationFailed ? "failed as it started"
+                             : error == kPagingFileTooSmall
+                                 ? "the paging file is too small"
+                                 : fmt::format("error {}", static_cast<int64_t>(error));
+  load.loader_text = load.lacks_symbol
+                         ? fmt::format("undefined symbol: {}, which {} lacks", detail, file)
+                         : fmt::format("{}: {}{}", file, reason,
+                                       detail.empty() ? "" : ", and " + detail + " needs it");
 }
-
-// glibc's, and Windows' numbers for too little memory, resources and paging file.
-constexpr std::array kNoMemoryWords = {"failed to map segment",  "cannot map zero-fill pages",
-                                       "Cannot allocate memory", "(error 8)",
-                                       "(error 1450)",           "(error 1455)"};
 
 void judge_load(const Trace& trace, const Evidence& evidence, Load& load) {
   const auto has_loaded = [&](std::string_view wanted) {
     return trace.section(format::Section::kLibraries).dropped != 0 ||
-           std::any_of(evidence.libraries.begin(), evidence.libraries.end(),
-                       [&](const Library& each) { return stands_in_for(each, wanted); });
+           std::ranges::any_of(evidence.libraries,
+                               [&](const Library& each) { return stands_in_for(each, wanted); });
   };
-  if (load.loader_text.empty()) {
-    // The driver would have been noticed at its first lookup, even if nobody looked at the end.
-    const bool is_settled = trace.process.libraries_listed > load.time ||
-                            common::is_driver(common::library_family(load.name));
-    if (is_settled && !has_loaded(load.name)) load.missing = load.name;
+  if (load.failed()) {
+    load.was_replaced = has_loaded(load.name) || (!load.lacks_symbol && has_loaded(load.missing));
     return;
   }
-  const size_t version = load.loader_text.find("version `");
-  load.lacks_symbol =
-      contains(load.loader_text, "undefined symbol") ||
-      (version != std::string::npos && load.loader_text.compare(version + 9, 3, "lib") == 0);
-  if (!load.lacks_symbol) load.missing = missing_file(load);
-  load.outdated = file_lacking_symbol(load.loader_text);
-  load.lacks_memory = std::ranges::any_of(
-      kNoMemoryWords, [&](const char* words) { return contains(load.loader_text, words); });
-  load.was_replaced = has_loaded(load.name) || (!load.lacks_symbol && has_loaded(load.missing));
+  // The driver would have been noticed at its first lookup, even if nobody looked at the end.
+  const bool is_settled = trace.process.libraries_listed > load.time ||
+                          common::is_driver(common::library_family(load.name));
+  if (is_settled && !has_loaded(load.name)) load.missing = load.name;
 }
 
 void add_load(const Trace& trace, TraceSymbols& symbols, const format::NoteRecord& note,
               std::vector<Load>& loads) {
   if (loads.size() >= kMaxOfAKind) return;
-  const std::string name = text_of(trace, note.name);
-  std::erase_if(loads,
-                [&](const Load& each) { return each.name == name && each.loader_text.empty(); });
-  loads.push_back(
-      {name, text_of(trace, note.value), note.thread, note.time, symbols.stack(note.stacks)});
+  Load load{text_of(trace, note.name), text_of(trace, note.value), note.thread, note.time,
+            symbols.stack(note.stacks)};
+  if (const auto error = static_cast<LoadError>(note.number); error != LoadError::kInText) {
+    read_load_error(error, text_of(trace, note.detail), load);
+  } else if (!load.loader_text.empty()) {
+    read_loader_text(load);
+  }
+  std::erase_if(loads, [&](const Load& each) { return each.name == load.name && !each.failed(); });
+  loads.push_back(std::move(load));
 }
 
 void read_notes(const Trace& trace, TraceSymbols& symbols, Evidence& evidence) {
@@ -136,6 +136,7 @@ void read_notes(const Trace& trace, TraceSymbols& symbols, Evidence& evidence) {
         break;
       case NoteKind::kVisibleDevices:
         evidence.visible_devices = value();
+        evidence.has_set_visible_devices |= note.number != 0;
         break;
       case NoteKind::kFirstInit:
         evidence.first_init = symbols.stack(note.stacks);
@@ -147,9 +148,11 @@ void read_notes(const Trace& trace, TraceSymbols& symbols, Evidence& evidence) {
         evidence.cache = {static_cast<format::CacheState>(note.number), name(), value(),
                           text_of(trace, note.detail)};
         break;
-      case NoteKind::kException:
-        if (evidence.exceptions.size() >= kMaxOfAKind) break;
-        evidence.exceptions.push_back({name(), value(), symbols.stack(note.stacks), note.time});
+      case NoteKind::kHostMemory:
+        evidence.host_available = note.number;
+        break;
+      case NoteKind::kWatchdogSetting:
+        if (name() == "TdrDelay") evidence.watchdog_delay = note.number;
         break;
       default:
         break;
@@ -193,13 +196,12 @@ std::string Library::text() const {
   return is_plain ? real_path : fmt::format("{} ({})", real_path, version);
 }
 
-std::string PythonException::headline() const {
-  constexpr size_t kLongest = 320;
-  for (const std::string& line : split(message, '\n')) {
-    const size_t start = line.find_first_not_of(" \t\r");
-    if (start != std::string::npos) return clipped(type + ": " + line.substr(start), kLongest);
-  }
-  return type;
+std::string JitCache::problem() const {
+  using enum format::CacheState;
+  if (state == kUsable || state == kDisabled) return {};
+  if (state == kDiskFull) return fmt::format("the disk of {} is full", culprit);
+  return state == kForeign ? fmt::format("{} belongs to {}", culprit, reason)
+                           : fmt::format("{} cannot be written ({})", culprit, reason);
 }
 
 const Gpu* Evidence::gpu(std::optional<int32_t> device) const {
@@ -223,61 +225,21 @@ const Load* Evidence::missing_driver() const {
   return found != loads.rend() && driver() == nullptr ? &*found : nullptr;
 }
 
-bool Evidence::exception_mentions(std::string_view words) const {
-  return std::any_of(exceptions.begin(), exceptions.end(), [&](const PythonException& each) {
-    return contains(in_lower_case(each.type + ": " + each.message), in_lower_case(words));
-  });
-}
-
-bool Evidence::exception_names_gpu() const {
-  constexpr std::array kWords = {"cuda", "gpu",    "nvidia", "dnn",     "cublas",
-                                 "nccl", "cuinit", "cufft",  "cusolver"};
-  return std::any_of(exceptions.begin(), exceptions.end(), [&](const PythonException& each) {
-    const std::string text = in_lower_case(each.type + ": " + each.message);
-    // The rest of such a message is a path, with any words in it.
-    if (each.message.starts_with("[Errno ")) return contains(text, "nvidia");
-    return std::any_of(kWords.begin(), kWords.end(),
-                       [&](const char* word) { return contains(text, word); });
-  });
-}
-
-bool Evidence::has_unrelated_exception() const {
-  constexpr std::array<std::string_view, 10> kTypes = {
-      "KeyError",           "IndexError",     "AttributeError",      "NameError",
-      "TypeError",          "EOFError",       "ModuleNotFoundError", "ZeroDivisionError",
-      "UnicodeDecodeError", "JSONDecodeError"};
-  const auto is_unrelated = [&](const PythonException& each) {
-    return each.message.starts_with("[Errno ") ||
-           std::find(kTypes.begin(), kTypes.end(), each.type) != kTypes.end();
-  };
-  return !exceptions.empty() && !exception_names_gpu() &&
-         std::all_of(exceptions.begin(), exceptions.end(), is_unrelated);
-}
-
-bool Evidence::may_have_failed_over_gpu() const {
-  if (exceptions.empty() || exception_names_gpu()) return true;
-  return !has_unrelated_exception() &&
-         (exception_mentions("driver") || exception_mentions("device") ||
-          exception_mentions("accelerator"));
-}
-
-bool Evidence::has_uncaught_exception() const {
-  if (exceptions.empty() || exceptions[0].type == "KeyboardInterrupt") return false;
-  const std::vector<Frame> frames = exceptions[0].stack.python_frames();
-  if (frames.empty()) return false;
-  const Frame& outermost = frames.back();
-  return outermost.function == "_run_module_as_main" ||
-         (outermost.function == "<module>" && !outermost.file.starts_with("<stdin") &&
-          !outermost.file.starts_with("<python-input"));
-}
-
 Evidence find_evidence(const Trace& trace, TraceSymbols& symbols) {
   Evidence evidence;
-  for (const format::GpuRecord& card : trace.cards) {
+  for (const format::GpuRecord& gpu : trace.gpus) {
     if (evidence.gpus.size() >= kMaxOfAKind) break;
-    evidence.gpus.push_back(
-        {card, text_of(trace, card.name), uuid_text(card.uuid), text_of(trace, card.pci_address)});
+    evidence.gpus.push_back({gpu,
+                             text_of(trace, gpu.name),
+                             uuid_text(gpu.uuid),
+                             text_of(trace, gpu.pci_address),
+                             {static_cast<uint32_t>(gpu.capability_major),
+                              static_cast<uint32_t>(gpu.capability_minor)}});
   }
+  if (!trace.contexts.empty()) evidence.first_context = trace.contexts[0];
+  evidence.has_pytorch = std::ranges::any_of(trace.modules, [&](const auto& module) {
+    return common::owner_of_library(trace.text(module.path)) == format::kPyTorch;
+  });
   for (format::Id id = 1; id <= trace.handles.size(); ++id) {
     const format::HandleRecord& handle = *trace.handles.find(id);
     if (handle.count == 0 || evidence.handles.size() >= kMaxOfAKind) continue;

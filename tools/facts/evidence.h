@@ -1,4 +1,4 @@
-// What the shim saw of a process's surroundings: cards, libraries, the driver's start, the cache.
+// What the shim saw of a process's surroundings: GPUs, libraries, the driver's start, the cache.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "shim/common/cuda_libraries.h"
+#include "tools/facts/versions.h"
 #include "tools/symbols/symbols.h"
 
 namespace gpushim {
@@ -17,6 +18,8 @@ struct Gpu {
   // As nvidia-smi prints them. Empty if unknown.
   std::string uuid;
   std::string pci_address;
+  // Its compute capability.
+  Version capability;
 };
 
 struct Library {
@@ -84,17 +87,9 @@ struct JitCache {
   std::string folder;
   std::string culprit;
   std::string reason;
-};
 
-struct PythonException {
-  std::string type;
-  std::string message;
-  Stack stack;
-  // When the interpreter began to shut down, or at the latest when it had.
-  format::Time time = 0;
-
-  // "KeyError: 'label'", from the message's first line that says anything.
-  std::string headline() const;
+  // What is wrong, as a clause. Empty if it is usable or turned off.
+  std::string problem() const;
 };
 
 struct Evidence {
@@ -106,33 +101,29 @@ struct Evidence {
 
   // "580.65.06". Empty if no module is loaded, or it cannot be seen.
   std::string kernel_module;
-  // These three as they were when cuInit failed.
+  // These four as they were when cuInit failed.
   std::vector<DeviceNode> nodes;
   uint64_t suspended_ns = 0;
   std::optional<std::string> visible_devices;
+  bool has_set_visible_devices = false;
   // Where cuInit first succeeded.
   std::optional<Stack> first_init;
   // The ancestor that had called cuInit before this process was forked from it; 0 for none.
   uint32_t initialised_by = 0;
   // As it was when a load or a handle last failed.
   std::optional<JitCache> cache;
-  // The one that ended the program, and then what each was raised from.
-  std::vector<PythonException> exceptions;
+  // The bytes that the host had available when a library first failed to load.
+  std::optional<uint64_t> host_available;
+  // Windows' TdrDelay, in seconds.
+  std::optional<int64_t> watchdog_delay;
+  // Nothing if the process never had a context.
+  std::optional<format::ContextRecord> first_context;
+  bool has_pytorch = false;
 
   const Gpu* gpu(std::optional<int32_t> device) const;
   const Library* driver() const;
   // The last attempt to load the driver, if none succeeded.
   const Load* missing_driver() const;
-  // Whether an exception's type or message has these words, in any case.
-  bool exception_mentions(std::string_view words) const;
-  // False only if there is an exception, and it is about something else.
-  bool may_have_failed_over_gpu() const;
-  // The exception has a word that only a GPU's failure would.
-  bool exception_names_gpu() const;
-  // Every exception is of a built-in kind that no wrapper of CUDA raises, and none names the GPU.
-  bool has_unrelated_exception() const;
-  // The exception ended a script, and is not merely the last that a prompt or a notebook showed.
-  bool has_uncaught_exception() const;
 };
 
 Evidence find_evidence(const Trace& trace, TraceSymbols& symbols);

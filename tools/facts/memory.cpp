@@ -14,8 +14,8 @@ using format::DeviceRecord;
 
 constexpr size_t kSitesKept = 64;
 constexpr size_t kLongestName = 256;
-// The shim notes a shortage as the call returns, and the call's failure just before or after.
-constexpr uint64_t kSameFailure = uint64_t{1'000'000'000};
+// The shim notes the memory as the call returns, and the call's failure just before or after.
+constexpr uint64_t kSameFailure = kOneSecond;
 
 template <typename Holder>
 std::vector<const Holder*> largest_first(const std::vector<Holder>& holders, Moment moment) {
@@ -83,33 +83,32 @@ class Builder {
  private:
   uint64_t since_start(format::Time time) const { return elapsed(process_.began, time); }
 
-  std::optional<CardUse> card_use(const DeviceRecord& record,
-                                  const format::MemoryReading& reading) const {
+  std::optional<GpuUse> gpu_use(const DeviceRecord& record,
+                                const format::MemoryReading& reading) const {
     if (reading.time == 0 || record.total_bytes == 0) return std::nullopt;
-    const uint64_t used = elapsed(reading.free_bytes, record.total_bytes);
-    return CardUse{since_start(reading.time), reading.live_bytes, elapsed(reading.live_bytes, used),
-                   reading.free_bytes};
+    const uint64_t used = saturating_sub(record.total_bytes, reading.free_bytes);
+    return GpuUse{since_start(reading.time), reading.live_bytes,
+                  saturating_sub(used, reading.live_bytes), reading.free_bytes};
   }
 
   std::optional<MemoryAtFailure> at_failure(const DeviceRecord& record) const {
-    const format::OutOfMemory& shortage = record.out_of_memory;
-    // An earlier shortage is one that the program got over.
-    if (shortage.serial == 0 || !process_.failure ||
-        elapsed(shortage.time, process_.failure->record.time) > kSameFailure) {
+    const format::OutOfMemory& noted = record.out_of_memory;
+    // An earlier failure is one that the program got over.
+    if (noted.serial == 0 || !process_.failure ||
+        elapsed(noted.time, process_.failure->record.time) > kSameFailure) {
       return std::nullopt;
     }
     MemoryAtFailure failure;
-    failure.elapsed_ns = since_start(shortage.time);
-    failure.live_bytes = shortage.live_bytes;
-    if (shortage.reading.time >= shortage.time ||
-        shortage.reading.live_bytes == shortage.live_bytes) {
-      failure.card = card_use(record, shortage.reading);
+    failure.elapsed_ns = since_start(noted.time);
+    failure.live_bytes = noted.live_bytes;
+    if (noted.reading.time >= noted.time || noted.reading.live_bytes == noted.live_bytes) {
+      failure.gpu = gpu_use(record, noted.reading);
     }
-    failure.cached_bytes = shortage.cached_bytes;
-    failure.host_total_bytes = shortage.host_total_bytes;
-    failure.host_available_bytes = shortage.host_available_bytes;
-    failure.refusal = shortage.refusal;
-    for (const format::DeviceUser& user : shortage.users) {
+    failure.cached_bytes = noted.cached_bytes;
+    failure.host_total_bytes = noted.host_total_bytes;
+    failure.host_available_bytes = noted.host_available_bytes;
+    failure.refusal = noted.refusal;
+    for (const format::DeviceUser& user : noted.users) {
       const std::string name(user.name.begin(), std::find(user.name.begin(), user.name.end(), 0));
       if (user.pid != 0) failure.users.push_back({user.pid, name, user.bytes});
     }
@@ -132,8 +131,8 @@ class Builder {
     device.refused_by_limit = record.refused_by_limit;
     device.refused_by_headroom = record.refused_by_headroom;
     device.refused_by_strict = record.refused_by_strict;
-    device.at_first_context = card_use(record, record.first_reading);
-    device.latest = card_use(record, record.last_reading);
+    device.at_first_context = gpu_use(record, record.first_reading);
+    device.latest = gpu_use(record, record.last_reading);
     device.failure = at_failure(record);
     return device;
   }

@@ -26,6 +26,9 @@ struct MemoryHolder {
   uint64_t allocations = 0;
 
   const format::Held& at(Moment moment) const;
+  // Its pool takes most of the GPU up front, unless it is told to grow.
+  bool can_grow() const { return owner == format::kTensorFlow || owner == format::kXla; }
+  bool is_framework() const { return can_grow() || owner == format::kPyTorch; }
 };
 
 struct MemorySite : MemoryHolder {
@@ -46,9 +49,9 @@ struct MemoryPoint {
   std::vector<uint64_t> by_owner;
 };
 
-// The whole card at one instant. The three add up to its total, unless managed memory that is not
-// on the card makes `live_bytes` more than was in use.
-struct CardUse {
+// The whole GPU at one instant. The three add up to its total, unless managed memory that is not
+// on the GPU makes `live_bytes` more than was in use.
+struct GpuUse {
   uint64_t elapsed_ns = 0;
   uint64_t live_bytes = 0;
   // Contexts, code, pools' caches, graphs and other processes.
@@ -66,7 +69,7 @@ struct MemoryAtFailure {
   uint64_t elapsed_ns = 0;
   uint64_t live_bytes = 0;
   // Nothing if the driver could not be asked, then or since the process's holdings last changed.
-  std::optional<CardUse> card;
+  std::optional<GpuUse> gpu;
   // The part of the unattributed bytes that this process's own pools and graphs kept.
   uint64_t cached_bytes = 0;
   // Both zero if unknown.
@@ -93,8 +96,8 @@ struct DeviceMemory {
   uint64_t refused_by_headroom = 0;
   uint64_t refused_by_strict = 0;
 
-  std::optional<CardUse> at_first_context;
-  std::optional<CardUse> latest;
+  std::optional<GpuUse> at_first_context;
+  std::optional<GpuUse> latest;
   // Only if the process's failure was met on this device, and memory could explain it.
   std::optional<MemoryAtFailure> failure;
 

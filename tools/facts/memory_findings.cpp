@@ -33,7 +33,7 @@ std::string owners_text(const DeviceMemory& device, Moment moment, size_t most) 
   for (const MemoryHolder* holder : device.owners_at(moment)) {
     if (parts.size() == most) break;
     parts.push_back(holder->owner + " " + bytes_text(holder->at(moment).bytes));
-    rest = elapsed(holder->at(moment).bytes, rest);
+    rest = saturating_sub(rest, holder->at(moment).bytes);
   }
   if (rest != 0 && !parts.empty()) parts.push_back("others " + bytes_text(rest));
   return joined(parts, ", ");
@@ -41,7 +41,7 @@ std::string owners_text(const DeviceMemory& device, Moment moment, size_t most) 
 
 std::string rise_text(const DeviceMemory& device) {
   // In a shorter time, a steady rise is a model being loaded.
-  constexpr uint64_t kShortestRun = uint64_t{60} * 1'000'000'000;
+  constexpr uint64_t kShortestRun = 60 * kOneSecond;
   if (device.series.empty()) return "";
   const uint64_t start = device.series.front().elapsed_ns;
   const uint64_t span = elapsed(start, device.peak_elapsed_ns);
@@ -61,35 +61,42 @@ std::string rise_text(const DeviceMemory& device) {
                      bytes_text(device.peak_bytes), duration_text(device.peak_elapsed_ns));
 }
 
-bool was_made_to_grow(const Process& process, const DeviceMemory& device,
-                      const std::string& owner) {
-  const std::string_view variable = growth_variable(owner);
-  const bool has_grabbed = std::any_of(
-      device.sites.begin(), device.sites.end(),
-      [&](const MemorySite& site) { return site.owner == owner && site.grabbed_bytes != 0; });
-  if (variable.empty() || has_grabbed) return false;
-  return device.refused_by_strict != 0 ||
-         std::any_of(process.changes.begin(), process.changes.end(),
-                     [&](const ChangedVariable& change) { return change.name == variable; });
-}
-
-format::Refusal refusal_of(const Error& error) {
-  const bool is_allocation = error.record.kind == format::EventKind::kAllocate;
-  return is_allocation ? error.record.detail.memory.refusal : format::Refusal::kNone;
+std::set<std::string> find_grown_pools(const Trace& trace, const Process& process) {
+  std::set<std::string> grown;
+  for (const format::NoteRecord& note : trace.notes) {
+    if (note.kind == format::NoteKind::kGrownPool) grown.emplace(trace.text(note.name));
+  }
+  // That release has no such note.
+  const bool must_infer = trace.text(trace.process.shim_version) == "0.1.0" &&
+                          process.settings.growth != format::Growth::kAuto;
+  for (const DeviceMemory& device : process.memory.devices) {
+    for (const MemoryHolder& pool : device.owners) {
+      const std::string_view variable = growth_variable(pool.owner);
+      const bool was_set =
+          std::ranges::count(process.changes, variable, &ChangedVariable::name) != 0;
+      if (must_infer && !variable.empty() && (was_set || device.refused_by_strict != 0)) {
+        grown.insert(pool.owner);
+      }
+    }
+    for (const MemorySite& site : device.sites) {
+      if (site.grabbed_bytes != 0) grown.erase(site.owner);
+    }
+  }
+  return grown;
 }
 
 void add_memory_warnings(const Process& process, std::vector<std::string>& warnings) {
+  // That mode leaves the choice to the program.
+  if (process.settings.growth == format::Growth::kAuto) return;
   for (const DeviceMemory& device : process.memory.devices) {
     for (const MemorySite& site : device.sites) {
       if (site.grabbed_bytes == 0) continue;
-      const std::string place = process.place(site.stack);
       const bool is_strict = process.settings.growth == format::Growth::kStrict;
       warnings.push_back(fmt::format(
-          "{} took {} of GPU {} up front{}, because the program itself changed {}. Remove that "
-          "line{}.",
-          site.owner, bytes_text(site.grabbed_bytes), device.device,
-          place.empty() ? "" : " at " + place, growth_variable(site.owner),
-          is_strict ? ", or set GPUSHIM_LIMIT" : ", or set GPUSHIM_GROWTH=strict"));
+          "{} took {} of GPU {} up front{}, as the program chose. Set {}={} in it, or set {}.",
+          site.owner, bytes_text(site.grabbed_bytes), device.device, process.at(site.stack),
+          growth_variable(site.owner), site.owner != format::kXla,
+          is_strict ? "GPUSHIM_LIMIT" : "GPUSHIM_GROWTH=strict"));
     }
   }
 }

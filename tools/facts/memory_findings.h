@@ -11,13 +11,10 @@ std::string owners_text(const DeviceMemory& device, Moment moment, size_t most =
 // A sentence, if what the process held rose all through the run; or else nothing.
 std::string rise_text(const DeviceMemory& device);
 
-// Whether the owner has a pool on the device that grew because of the shim.
-bool was_made_to_grow(const Process& process, const DeviceMemory& device, const std::string& owner);
+// TensorFlow and XLA, if the shim made their pools grow. Needs the process's memory and changes.
+std::set<std::string> find_grown_pools(const Trace& trace, const Process& process);
 
-// Why the shim itself gave the error; kNone if the driver did.
-format::Refusal refusal_of(const Error& error);
-
-// Pools that took the card although growth was on.
+// Pools that took the GPU although growth was on.
 void add_memory_warnings(const Process& process, std::vector<std::string>& warnings);
 
 }  // namespace gpushim

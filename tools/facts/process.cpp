@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/base/words.h"
+#include "tools/facts/memory_findings.h"
 #include "tools/facts/warnings.h"
 #include "tools/symbols/user_code.h"
 
@@ -43,7 +44,7 @@ bool needs_window(const Process& process) {
   const std::vector<CallInFlight>& calls = process.activity.in_flight;
   const bool was_waiting =
       std::any_of(calls.begin(), calls.end(), [](const auto& call) { return call.is_wait(); });
-  return process.has_fault() || process.ending.kind == Ending::Kind::kRunning ||
+  return process.has_fault() || process.ending.is_running() ||
          (was_waiting && (process.ending.failed() || process.ending.interrupted()));
 }
 
@@ -70,6 +71,15 @@ std::string Process::place(const Stack& stack) const {
              : "";
 }
 
+std::string Process::at(const Stack& stack) const {
+  const std::string text = place(stack);
+  return text.empty() ? "" : " at " + text;
+}
+
+std::string Process::variable(const std::string& name) const {
+  return environment.contains(name) ? environment.at(name) : "";
+}
+
 Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now) {
   const format::ProcessRecord& record = trace.process;
   TraceSymbols names(trace, symbols);
@@ -78,13 +88,15 @@ Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now) {
   process.pid = record.pid;
   process.parent_pid = record.parent_pid;
   process.host = trace.text(record.host);
-  process.ran_on_windows = is_from_windows(trace);
+  process.ran_on_windows = trace.note(format::NoteKind::kWindows) != nullptr;
   place_in_job(trace, now, process);
   process.executable = trace.text(record.executable);
   process.arguments = split(trace.text(record.arguments), '\0');
   process.directory = trace.text(record.directory);
   process.settings = record.settings;
   process.driver_version = record.driver_version;
+  process.newest_cuda_asked = record.newest_cuda_asked;
+  process.memory_kills = record.memory_kills;
   read_notes(trace, process);
 
   process.began = record.loaded != 0 ? record.loaded : record.started;
@@ -92,21 +104,15 @@ Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now) {
   process.ending = find_ending(trace, names, now);
   process.activity = find_activity(trace, names, process.ending);
   process.evidence = find_evidence(trace, names);
-  const bool is_unfinished =
-      process.ending.killed() || process.ending.kind == Ending::Kind::kRunning;
-  process.ending.has_raised = is_unfinished && process.evidence.has_uncaught_exception();
-  // An interactive session, or a test runner, keeps an exception that ended nothing.
-  if (!process.ending.failed()) process.evidence.exceptions.clear();
   process.errors = judge_errors(trace, names, process.ending, process.evidence);
+  process.has_dropped_errors = trace.section(format::Section::kErrors).dropped != 0;
+  process.has_every_error = !process.has_dropped_errors && !trace.has_lost_records;
   process.failure = choose_failure(process.errors, process.ending);
-  // An error that the program carried on from is no suspect once the exception is about something
-  // else. A dropped launch still is: it leaves wrong numbers, which can fail in any way.
-  if (process.failure && process.failure->outcome == Outcome::kIgnored &&
-      !process.failure->is_launch() && !process.evidence.may_have_failed_over_gpu()) {
-    process.failure.reset();
+  if (needs_window(process)) {
+    process.window = find_window(trace, names, process.has_fault() ? &*trace.fault : nullptr);
   }
-  if (needs_window(process)) process.window = find_window(trace, names);
   process.memory = find_memory(trace, names, process);
+  process.grown_pools = find_grown_pools(trace, process);
   process.warnings = find_warnings(trace, process);
   return process;
 }

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,7 @@ struct Process {
   std::string directory;
   format::Settings settings{};
   uint32_t driver_version = 0;
+  uint32_t newest_cuda_asked = 0;
   std::string driver_path;
   std::map<std::string, std::string> environment;
   std::vector<ChangedVariable> changes;
@@ -45,14 +47,21 @@ struct Process {
   format::Time began = 0;
   uint64_t began_unix_ns = 0;
   Ending ending;
+  // How many processes the kernel killed for want of memory, if this may be one of them.
+  uint32_t memory_kills = 0;
 
   Evidence evidence;
   Activity activity;
   std::vector<Error> errors;
+  // False if the trace was full or damaged, so that finding no error proves nothing.
+  bool has_every_error = true;
+  bool has_dropped_errors = false;
   std::optional<Error> failure;
   // Empty unless it faulted, is running, or ended badly while waiting for the GPU.
   Window window;
   Memory memory;
+  // The owners whose pools grew in regions because of the shim.
+  std::set<std::string> grown_pools;
   // Sentences.
   std::vector<std::string> warnings;
 
@@ -61,8 +70,12 @@ struct Process {
   uint64_t duration_ns() const { return elapsed(began, ending.time); }
   uint64_t unix_ns(format::Time time) const { return began_unix_ns + (time - began); }
   bool has_fault() const { return failure && failure->outcome == Outcome::kFault; }
+  // Empty if it was unset.
+  std::string variable(const std::string& name) const;
   // The user's own line in a stack, as "train.py:31 in step"; empty if there is no stack.
   std::string place(const Stack& stack) const;
+  // The same after " at ", or nothing.
+  std::string at(const Stack& stack) const;
 };
 
 Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now);

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "tools/facts/progress.h"
-#include "tools/facts/window_events.h"
+#include "tools/facts/window.h"
 
 namespace gpushim {
 namespace {
@@ -68,7 +68,7 @@ std::vector<TimelineEvent> find_timeline(const Trace& trace) {
   for (const format::EventRecord& event : trace.events) {
     timeline.push_back({&event, fate_of(event, progress)});
   }
-  if (trace.first_fault) {
+  if (trace.fault) {
     for (const format::EventRecord* event : window_events(trace)) {
       timeline[event - trace.events.data()].fate = Fate::kSuspect;
     }

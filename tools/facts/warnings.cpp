@@ -36,10 +36,13 @@ constexpr std::pair<Section, const char*> kContents[] = {
 };
 
 std::string ignored_error(const Process& process, const Error& error) {
-  const std::string place = process.place(error.stack);
   const std::string facts =
       error.text() + (error.count > 1 ? fmt::format(" {} times", number_text(error.count)) : "") +
-      (place.empty() ? "" : " at " + place);
+      process.at(error.stack);
+  if (error.broke_context) {
+    return fmt::format("{} into the run a context broke, and the program reset it and went on: {}.",
+                       duration_text(elapsed(process.began, error.record.time)), facts);
+  }
   if (error.is_launch()) {
     return fmt::format("A launch{} was refused and never ran, but the program carried on: {}.",
                        error.kernel != nullptr ? " of " + error.kernel->brief : "", facts);
@@ -54,13 +57,13 @@ std::string ignored_error(const Process& process, const Error& error) {
 }
 
 // With no context, nothing ran on a GPU. A process that failed over this gets a verdict instead.
-void add_fall_back(const Trace& trace, const Process& process, std::vector<std::string>& warnings) {
+void add_fall_back(const Process& process, std::vector<std::string>& warnings) {
   const Evidence& evidence = process.evidence;
-  if (!trace.contexts.empty()) return;
+  if (evidence.first_context) return;
   for (const Load& load : evidence.loads) {
     if (load.missing.empty() || load.was_replaced ||
         (evidence.missing_driver() != nullptr && evidence.missing_driver() != &load) ||
-        may_have_ended_it(load.time, process.ending, evidence)) {
+        process.ending.may_be_due_to(load.time)) {
       continue;
     }
     warnings.push_back(
@@ -100,7 +103,9 @@ void add_gaps(const Trace& trace, std::vector<std::string>& warnings) {
 std::vector<std::string> find_warnings(const Trace& trace, const Process& process) {
   std::vector<std::string> warnings;
   for (const Error& error : process.errors) {
-    if (error.outcome == Outcome::kIgnored) warnings.push_back(ignored_error(process, error));
+    const bool was_reset = error.broke_context && error.outcome == Outcome::kRecovered;
+    if (error.outcome == Outcome::kIgnored || was_reset)
+      warnings.push_back(ignored_error(process, error));
   }
   if (!process.driver_path.empty() && process.activity.total_calls == 0 &&
       !trace.has_lost_records) {
@@ -108,7 +113,7 @@ std::vector<std::string> find_warnings(const Trace& trace, const Process& proces
         "The driver was loaded, but no call to it was seen.{}",
         process.ran_on_windows ? "" : " A library opened with RTLD_DEEPBIND gets past the shim."));
   }
-  add_fall_back(trace, process, warnings);
+  add_fall_back(process, warnings);
   add_memory_warnings(process, warnings);
   add_gaps(trace, warnings);
   add_limitations(trace, warnings);

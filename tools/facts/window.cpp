@@ -8,7 +8,6 @@
 
 #include "tools/facts/markers.h"
 #include "tools/facts/progress.h"
-#include "tools/facts/window_events.h"
 
 namespace gpushim {
 namespace {
@@ -16,10 +15,8 @@ namespace {
 using format::EventKind;
 using format::EventRecord;
 using format::Id;
+using Fault = format::FaultRecord;
 using Events = std::vector<const EventRecord*>;
-
-// Graphs nest, so a count can double at each level.
-uint64_t saturated_sum(uint64_t a, uint64_t b) { return a + b < a ? UINT64_MAX : a + b; }
 
 // Turns unfinished events into suspects.
 class Expansion {
@@ -96,7 +93,7 @@ class Expansion {
   static void add_launches(NodeLaunches& group, Id node, Launches more) {
     if (node == 0) return;
     Launches& launches = group[node];
-    launches = {saturated_sum(launches.count, more.count), std::min(launches.first, more.first)};
+    launches = {saturating_add(launches.count, more.count), std::min(launches.first, more.first)};
   }
 
   // From the highest id down, so each node is visited once however many graphs share it.
@@ -135,7 +132,7 @@ class Expansion {
       return;
     }
     entry.position = std::min(entry.position, position);
-    entry.suspect.count = saturated_sum(entry.suspect.count, suspect.count);
+    entry.suspect.count = saturating_add(entry.suspect.count, suspect.count);
     entry.suspect.is_in_flight |= suspect.is_in_flight;
     entry.suspect.returned_fault |= suspect.returned_fault;
   }
@@ -160,24 +157,25 @@ bool is_destroyed(const Trace& trace, Id context) {
 }
 
 // Where either context is unknown, it may be the one that broke.
-bool is_in_scope(const Trace& trace, Id context) {
-  if (!trace.first_fault) return !is_destroyed(trace, context);
-  const Id broken = trace.first_fault->failure.context;
+bool is_in_scope(const Trace& trace, const Fault* fault, Id context) {
+  if (fault == nullptr) return !is_destroyed(trace, context);
+  const Id broken = fault->failure.context;
   const format::ContextRecord* record = trace.contexts.find(context);
   return broken == 0 || context == broken || record == nullptr || record->is_broken != 0;
 }
 
 // A call that fails has queued nothing, unless it waited for its own work and met the fault there.
 // Another thread may have been quicker to notice that fault.
-bool was_queued(const Trace& trace, const EventRecord& event, bool launches_block) {
+bool was_queued(const Fault* fault, const EventRecord& event, bool launches_block) {
   if (event.left == 0 || event.result == 0) return true;
   const bool waited = launches_block || (event.flags & format::kBlocksHost) != 0;
-  return waited && trace.first_fault && event.result == trace.first_fault->code;
+  return waited && fault != nullptr && event.result == fault->code;
 }
 
 // Counts the rest in `window`.
-Events find_unfinished(const Trace& trace, const Progress& progress, Window& window) {
-  const format::Time end = trace.first_fault ? trace.first_fault->failure.time : UINT64_MAX;
+Events find_unfinished(const Trace& trace, const Fault* fault, const Progress& progress,
+                       Window& window) {
+  const format::Time end = fault != nullptr ? fault->failure.time : UINT64_MAX;
   const bool launches_block = trace.variable("CUDA_LAUNCH_BLOCKING") == "1";
 
   Events unfinished;
@@ -185,10 +183,10 @@ Events find_unfinished(const Trace& trace, const Progress& progress, Window& win
     if (event.kind <= EventKind::kGraphLaunch && progress.is_finished(event))
       ++window.finished_launches;
     if (!is_operation(event.kind) || event.time > end || progress.is_finished(event) ||
-        !was_queued(trace, event, launches_block)) {
+        !was_queued(fault, event, launches_block)) {
       continue;
     }
-    if (is_in_scope(trace, event.context)) {
+    if (is_in_scope(trace, fault, event.context)) {
       unfinished.push_back(&event);
     } else if (!is_destroyed(trace, event.context)) {
       ++window.on_other_contexts;
@@ -222,19 +220,19 @@ std::vector<std::string> Suspect::oddities() const {
 
 uint64_t Window::operations() const {
   uint64_t total = 0;
-  for (const Suspect& suspect : suspects) total = saturated_sum(total, suspect.count);
+  for (const Suspect& suspect : suspects) total = saturating_add(total, suspect.count);
   return total;
 }
 
 Events window_events(const Trace& trace) {
   Window unused;
-  return find_unfinished(trace, Progress(trace), unused);
+  return find_unfinished(trace, &trace.fault.value(), Progress(trace), unused);
 }
 
-Window find_window(const Trace& trace, TraceSymbols& symbols) {
+Window find_window(const Trace& trace, TraceSymbols& symbols, const Fault* fault) {
   const Progress progress(trace);
   Window window;
-  const Events unfinished = find_unfinished(trace, progress, window);
+  const Events unfinished = find_unfinished(trace, fault, progress, window);
   Expansion folded(trace, symbols, unfinished, true);
   const bool is_cut_short = folded.is_cut_short();
   window.suspects = std::move(folded).suspects();
@@ -250,7 +248,7 @@ Window find_window(const Trace& trace, TraceSymbols& symbols) {
                          trace.section(format::Section::kEvents).dropped != 0 ||
                          (has_graph && trace.section(format::Section::kGraphNodes).dropped != 0);
   for (const format::StreamRecord& stream : trace.streams) {
-    if (stream.serial == 0 || !is_in_scope(trace, stream.context)) continue;
+    if (stream.serial == 0 || !is_in_scope(trace, fault, stream.context)) continue;
     window.used_markers |= stream.marker_is_final != 0;
     window.is_incomplete |=
         stream.newest_lost != 0 && stream.newest_lost >= progress.finished_before(stream);

@@ -60,6 +60,8 @@ struct Window {
 inline constexpr uint64_t kMaxUnfoldedSuspects = 256;
 
 // On the context that broke; with no fault, on all that still exist.
-Window find_window(const Trace& trace, TraceSymbols& symbols);
+Window find_window(const Trace& trace, TraceSymbols& symbols, const format::FaultRecord* fault);
+// The events that it makes the suspects of the trace's fault from, oldest first.
+std::vector<const format::EventRecord*> window_events(const Trace& trace);
 
 }  // namespace gpushim

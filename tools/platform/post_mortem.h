@@ -9,9 +9,14 @@
 
 namespace gpushim::os {
 
-// If the command ended as one does that the loader cannot start: the loader's text about each
-// library that `program` lacks, in the form "FILE: why".
-std::vector<std::string> loader_complaints(const std::string& program, const ChildEnding& ending);
+struct MissingLibrary {
+  std::string file;
+  std::string needed_by;
+};
+
+// The libraries that `program` lacks, if it ended as one does that the loader cannot start.
+std::vector<MissingLibrary> loader_complaints(const std::string& program,
+                                              const ChildEnding& ending);
 
 // How many processes the kernel has killed for want of memory, in this cgroup if that can be told.
 uint64_t memory_kill_count();

@@ -38,11 +38,6 @@ std::vector<std::string> library_path();
 // The files that the loader finds with no such variable.
 std::vector<std::string> system_libraries();
 
-// Empty if the user has no home.
-std::string default_jit_cache();
-// Why the user could not keep files at this path, as a phrase that names the file or folder at
-// fault. Empty if they could, perhaps after making its folders.
-std::string obstacle_to_writing(const std::string& path);
 // "NFS" or the like, if the path is on a networked file system.
 std::string network_file_system(const std::string& path);
 

@@ -16,7 +16,7 @@ constexpr size_t kLongestName = 16384;
 TraceSymbols::TraceSymbols(const Trace& trace, Symbols& symbols)
     : trace_(trace),
       symbols_(symbols),
-      is_from_windows_(is_from_windows(trace)),
+      is_from_windows_(trace.note(format::NoteKind::kWindows) != nullptr),
       native_calls_(trace.native_frames.size() + 1),
       python_calls_(trace.python_frames.size() + 1),
       kernels_(trace.kernels.size() + 1) {}

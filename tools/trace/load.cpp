@@ -1,5 +1,4 @@
 #include "tools/trace/load.h"
-#include "shim/format/windows.h"
 
 #include <fmt/core.h>
 
@@ -9,6 +8,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "shim/format/windows.h"
 #include "tools/platform/file.h"
 #include "tools/platform/host.h"
 
@@ -59,11 +59,10 @@ class Loader {
     read_header();
     trace_.process = process_record();
     read_errors();
-    const auto faults = records<format::FirstFaultRecord>();
-    if (!faults.empty()) trace_.first_fault = faults[0];
+    read_faults();
     read(trace_.notes, trace_.threads, trace_.launch_sites, trace_.memory_sites,
          trace_.memory_series);
-    read(trace_.cards, trace_.libraries, trace_.handles, trace_.images);
+    read(trace_.gpus, trace_.libraries, trace_.handles, trace_.images);
     read_header();
     read(trace_.streams, trace_.graph_nodes, trace_.memory_owners);
     read_header();
@@ -216,6 +215,20 @@ class Loader {
     }
   }
 
+  // A reset need not cure a fault, and one with no work since the one before is that one again.
+  void read_faults() {
+    auto& faults = trace_.earlier_faults = records<format::FaultRecord>();
+    faults.resize(std::min<size_t>(faults.size(), format::kMaxFaults));
+    const auto is_new_work = [&](const format::EventRecord& event) {
+      return event.kind <= format::EventKind::kFill && event.result == 0 &&
+             event.time > faults.end()[-2].failure.time && event.time < faults.back().failure.time;
+    };
+    while (faults.size() > 1 && std::ranges::none_of(trace_.events, is_new_work)) faults.pop_back();
+    if (faults.empty()) return;
+    trace_.fault = faults.back();
+    faults.pop_back();
+  }
+
   void read_call_counts() {
     const uint32_t row = format::call_count_row_size(trace_.section(Section::kEntryPoints).count);
     if (row == 0) return;
@@ -266,7 +279,7 @@ class Loader {
                 [&](auto& each) { return size(each.name, each.file, each.line_table); });
     bound_texts(trace_.kernels, [&](auto& each) { return size(each.name); });
     bound_texts(trace_.errors, [&](auto& each) { return size(each.first.driver_log); });
-    bound_texts(trace_.cards, [&](auto& each) { return size(each.name, each.pci_address); });
+    bound_texts(trace_.gpus, [&](auto& each) { return size(each.name, each.pci_address); });
     bound_texts(trace_.libraries, [&](auto& each) {
       return size(each.path, each.real_path, each.version, each.needed_by);
     });

@@ -1,5 +1,7 @@
 #include "tools/trace/trace.h"
 
+#include <algorithm>
+
 namespace gpushim {
 
 std::string_view Trace::text(format::Text text) const {
@@ -48,11 +50,9 @@ uint64_t Trace::unix_ns(format::Time time) const {
   return process.started_unix_ns + (time - process.started);
 }
 
-bool is_from_windows(const Trace& trace) {
-  for (const format::NoteRecord& note : trace.notes) {
-    if (note.kind == format::NoteKind::kWindows) return true;
-  }
-  return false;
+const format::NoteRecord* Trace::note(format::NoteKind kind) const {
+  const auto found = std::ranges::find(notes, kind, &format::NoteRecord::kind);
+  return found != notes.end() ? &*found : nullptr;
 }
 
 }  // namespace gpushim

@@ -36,7 +36,9 @@ struct Trace {
   std::array<format::SectionHeader, format::kMaxSections> sections{};
 
   format::ProcessRecord process{};
-  std::optional<format::FirstFaultRecord> first_fault;
+  // The last error that broke a context, and those that the program had got over with a reset.
+  std::optional<format::FaultRecord> fault;
+  std::vector<format::FaultRecord> earlier_faults;
   Table<char> text_bytes;
   Table<format::NoteRecord> notes;
   Table<format::EntryPointRecord> entry_points;
@@ -60,7 +62,7 @@ struct Trace {
   Table<format::MemoryOwnerRecord> memory_owners;
   Table<format::MemorySiteRecord> memory_sites;
   Table<format::MemorySeriesRecord> memory_series;
-  Table<format::GpuRecord> cards;
+  Table<format::GpuRecord> gpus;
   Table<format::LibraryRecord> libraries;
   Table<format::HandleRecord> handles;
   Table<format::ImageRecord> images;
@@ -80,13 +82,15 @@ struct Trace {
   const format::StreamRecord* stream_slot(uint64_t serial) const;
   // Null unless the record still is that stream's.
   const format::StreamRecord* stream(uint64_t serial) const;
+  // The first note of that kind, or null.
+  const format::NoteRecord* note(format::NoteKind kind) const;
   std::optional<int32_t> device_of(format::Id context) const;
   uint64_t unix_ns(format::Time time) const;
 };
 
+inline uint64_t saturating_sub(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
+inline uint64_t saturating_add(uint64_t a, uint64_t b) { return a + b < a ? UINT64_MAX : a + b; }
 // Zero if the times are the wrong way round.
-inline uint64_t elapsed(uint64_t from, uint64_t to) { return to > from ? to - from : 0; }
-
-bool is_from_windows(const Trace& trace);
+inline uint64_t elapsed(format::Time from, format::Time to) { return saturating_sub(to, from); }
 
 }  // namespace gpushim

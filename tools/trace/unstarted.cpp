@@ -8,6 +8,7 @@
 
 #include "shim/common/cuda_libraries.h"
 #include "shim/common/version.h"
+#include "shim/format/evidence.h"
 #include "tools/platform/host.h"
 
 namespace gpushim {
@@ -49,20 +50,15 @@ class Writer {
 
 void write_unstarted_trace(const std::string& folder, const std::string& program,
                            const os::ChildEnding& ending,
-                           const std::vector<std::string>& complaints) {
+                           const std::vector<os::MissingLibrary>& missing) {
   const os::Instant now = os::now();
   Writer writer;
   std::vector<format::NoteRecord> notes;
-  for (const std::string& complaint : complaints) {
-    if (common::library_named_in(complaint).empty()) continue;
-    notes.push_back({format::NoteKind::kLoadFailure,
-                     ending.pid,
-                     now.monotonic_ns,
-                     writer.text(program),
-                     writer.text(complaint),
-                     {},
-                     0,
-                     {}});
+  for (const auto& [file, needed_by] : missing) {
+    if (!common::library_family(file) && !common::library_family(needed_by)) continue;
+    notes.push_back({format::NoteKind::kLoadFailure, ending.pid, now.monotonic_ns,
+                     writer.text(program), writer.text(file), writer.text(needed_by),
+                     static_cast<int64_t>(format::LoadError::kNotFound), format::Stacks{}});
   }
   if (notes.empty() || folder.empty()) return;
   if (const std::string version = os::windows_version(); !version.empty()) {

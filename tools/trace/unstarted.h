@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "tools/platform/child.h"
+#include "tools/platform/post_mortem.h"
 
 namespace gpushim {
 
-// Writes it into the run's folder if one of the loader's complaints names a library of NVIDIA's.
+// Writes it into the run's folder if a library of NVIDIA's is missing, or needs one that is.
 // Throws std::runtime_error if it cannot.
 void write_unstarted_trace(const std::string& folder, const std::string& program,
                            const os::ChildEnding& ending,
-                           const std::vector<std::string>& complaints);
+                           const std::vector<os::MissingLibrary>& missing);
 
 }  // namespace gpushim

@@ -50,11 +50,18 @@ class MappedLibrary {
   HMODULE handle_;
 };
 
-// Walks a DLL's imports to the first that is missing, and words it as Linux's loader would.
+// See format::LoadError.
+struct Culprit {
+  DWORD error;
+  std::array<char, MAX_PATH> file{};
+  std::array<char, 512> detail{};
+};
+
+// Walks a DLL's imports to the first that is missing.
 class Diagnosis {
  public:
-  Diagnosis(std::wstring_view asked, DWORD flags, DWORD error, std::span<char> text)
-      : search_(flags & ~kSearchesOwnFolder), error_(error), text_(text) {
+  Diagnosis(std::wstring_view asked, DWORD flags, Culprit& culprit)
+      : search_(flags & ~kSearchesOwnFolder), error_(culprit.error), culprit_(culprit) {
     if ((flags & kSearchesOwnFolder) != 0) folder_ = {asked.data(), asked.find_last_of(L"\\/") + 1};
   }
 
@@ -64,20 +71,15 @@ class Diagnosis {
     return importer.any_import([&](const char* needed, const IMAGE_IMPORT_DESCRIPTOR& imports) {
       if (is_interface_name(needed) || is_being_walked(needed)) return false;
       const MappedLibrary found(locate(needed), search_);
-      if (!found.exists()) {
-        return say("%s: cannot be found, and %.*s needs it", needed, static_cast<int>(name.size()),
-                   name.data());
-      }
+      if (!found.exists()) return accuse(ERROR_MOD_NOT_FOUND, needed, name);
       if (found.is_32_bit() && error_ != ERROR_PROC_NOT_FOUND) {
-        say("%s: is a 32-bit DLL, and %.*s needs a 64-bit one", needed,
-            static_cast<int>(name.size()), name.data());
+        accuse(ERROR_BAD_EXE_FORMAT, needed, name);
         // The loader passes over one if a later folder has the right kind, so look for worse.
         return error_ == ERROR_BAD_EXE_FORMAT;
       }
       if (const char* symbol =
               found.is_readable() ? lacking(importer, imports, found.image()) : nullptr) {
-        return say("%.*s: undefined symbol: %s, which %s lacks", static_cast<int>(name.size()),
-                   name.data(), symbol, needed);
+        return accuse(ERROR_PROC_NOT_FOUND, needed, symbol);
       }
       if (depth_ == walked_.size()) return false;
       walked_[depth_++] = needed;
@@ -122,15 +124,17 @@ class Diagnosis {
     return is_beside ? path_.data() : name;
   }
 
-  template <typename... Arguments>
-  bool say(const char* format, Arguments... arguments) {
-    std::snprintf(text_.data(), text_.size(), format, arguments...);
+  bool accuse(DWORD error, const char* file, std::string_view detail) {
+    culprit_.error = error;
+    std::snprintf(culprit_.file.data(), culprit_.file.size(), "%s", file);
+    std::snprintf(culprit_.detail.data(), culprit_.detail.size(), "%.*s",
+                  static_cast<int>(detail.size()), detail.data());
     return true;
   }
 
   DWORD search_;
   DWORD error_;
-  std::span<char> text_;
+  Culprit& culprit_;
   std::wstring_view folder_;
   WidePath path_{};
   std::array<const char*, 16> walked_{};
@@ -140,22 +144,22 @@ class Diagnosis {
 
 [[gnu::noinline]] void note_failure(const wchar_t* asked, std::string_view name, DWORD flags,
                                     DWORD error) {
-  std::array<char, 1024> text{};
+  Culprit culprit{error};
   const bool may_lie_deeper = error == ERROR_MOD_NOT_FOUND || error == ERROR_PROC_NOT_FOUND ||
                               error == ERROR_BAD_EXE_FORMAT;
   const std::string_view file = common::file_name_of(name);
   if (may_lie_deeper) {
-    Diagnosis(asked, flags, error, text).blame({asked, flags & ~kSearchesOwnFolder}, file);
+    Diagnosis(asked, flags, culprit).blame({asked, flags & ~kSearchesOwnFolder}, file);
   }
-  if (text[0] == '\0') {
-    std::array<char, 512> reason{};
-    std::snprintf(text.data(), text.size(), "%s: %s", name.data(), describe_error(error, reason));
-  }
+  const std::string_view at_fault = culprit.file[0] != '\0' ? culprit.file.data() : name;
+  const std::string_view detail = culprit.detail.data();
   // From 8.4, cuDNN 8 loads zlib by itself.
   const bool is_cudnns =
       trace::process() != nullptr && common::begins_in_any_case(file, "zlibwapi.");
-  if (is_cudnns || probes::concerns_cuda(name, text.data())) {
-    probes::note_load_failure(name, text.data());
+  if (is_cudnns || probes::concerns_cuda(name, at_fault) || probes::concerns_cuda(name, detail) ||
+      common::family_of_symbol(detail) != nullptr) {
+    probes::note_load_failure(name, at_fault, static_cast<format::LoadError>(culprit.error),
+                              detail);
   }
 }
 

@@ -57,6 +57,20 @@ bool launch(const char* name, unsigned grid_y = 1, unsigned shared_bytes = 0) {
          0;
 }
 
+bool launch_often(long times) {
+  CUfunction kernel = nullptr;
+  bool is_well = launch("often") && DRIVER(cuModuleGetFunction)(&kernel, module, "often") == 0;
+  const auto launch_kernel = DRIVER(cuLaunchKernel);
+  while (is_well && --times > 0)
+    is_well = launch_kernel(kernel, 1, 1, 1, 32, 1, 1, 0, nullptr, nullptr, nullptr) == 0;
+  return is_well;
+}
+
+bool reset() {
+  module = nullptr;
+  return DRIVER(cuDevicePrimaryCtxReset)(0) == 0 && start();
+}
+
 bool poll_on_other_thread() {
   CUevent event = nullptr;
   CUresult status = CUDA_ERROR_NOT_READY;
@@ -152,6 +166,8 @@ bool take_step(char* step) {
   if (is("start")) return start();
   if (is("allocate")) return DRIVER(cuMemAlloc)(&memory, number << 20) == 0;
   if (is("launch")) return launch(step);
+  if (is("repeat")) return launch_often(number);
+  if (is("reset")) return reset();
   if (is("grid_y")) return launch("wide", number);
   if (is("shared")) return launch("tiled", 1, number);
   if (is("occupy")) return occupy(number);

@@ -136,6 +136,7 @@ SCENARIO(recovers) {
   CUdeviceptr address = 0;
   REQUIRE_RESULT(cuMemAlloc(&address, 100 * kGib), CUDA_ERROR_OUT_OF_MEMORY);
   allocate(kMib);
+  launch("with_less");
   std::exit(1);
 }
 

@@ -107,13 +107,13 @@ void kill_once(int round, std::mt19937& random, Seen& seen) {
   const bool has_faulted = output.out.find("faulted=") != std::string::npos;
   if (has_faulted) {
     ++seen.faults;
-    EXPECT_EQ(trace.first_fault.value_or(format::FirstFaultRecord{}).code, 700);
+    EXPECT_EQ(trace.fault.value_or(format::FaultRecord{}).code, 700);
   }
   const format::SectionHeader& chunks = trace.section(format::Section::kChunks);
   seen.wrapped_rings += chunks.count == chunks.capacity ? 1 : 0;
   if (round % 50 <= 1) {
-    EXPECT_EQ(gpushim::build_report({traces[0]}).verdict.cause,
-              trace.first_fault ? "kernel-fault" : "killed");
+    EXPECT_EQ(gpushim::build_report({traces[0]}).verdict.id(),
+              trace.fault ? "kernel-fault" : "killed");
   }
 }
 

@@ -1,6 +1,7 @@
 """Programs in which the obvious suspect is innocent. The first argument names a function below."""
 
 import atexit
+import code
 import ctypes
 import multiprocessing
 import os
@@ -68,6 +69,12 @@ def forks_after_a_notebooks_error():
     worker = multiprocessing.get_context("fork").Process()
     worker.start()
     worker.join()
+
+
+def exits_after_a_typo(status):
+    code.InteractiveConsole().runsource("print(tpyo)")
+    train()
+    sys.exit(int(status))
 
 
 def saves_on_the_way_out():

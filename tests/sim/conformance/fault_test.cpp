@@ -29,6 +29,20 @@ TEST_F(Faults, OneSurfacesAfterItsLaunchAndSticks) {
   });
 }
 
+// This is how the shim tells an error that broke its context from one that did not.
+TEST_F(Faults, AQueryOfTheLegacyStreamGivesOnlyAnErrorThatSticks) {
+  with_faulting_kernels([](Gpu& gpu) {
+    CUdeviceptr address = 0;
+    EXPECT_EQ(cuMemAlloc(&address, size_t{1} << 50), CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT_EQ(cuStreamQuery(CU_STREAM_LEGACY), CUDA_SUCCESS);
+    CUstream stream = new_stream();
+    MUST(launch(gpu.function(test_kernels::kIllegalAddress), stream));
+    EXPECT_EQ(cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_EQ(cuStreamQuery(CU_STREAM_LEGACY), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+  });
+}
+
 TEST_F(Faults, AnAssertSurfacesInAQuery) {
   with_faulting_kernels([](Gpu& gpu) {
     CUstream stream = new_stream();

@@ -5,9 +5,9 @@
 #include <optional>
 #include <random>
 
+#include "shim/common/owner_names.h"
 #include "shim/memory/back_off.h"
 #include "shim/memory/budget.h"
-#include "shim/memory/owner_names.h"
 #include "shim/trace/holdings.h"
 
 namespace gpushim {
@@ -57,7 +57,7 @@ TEST(Owners, AreKnownByTheirFiles) {
            {"/opt/libsolver.so", "libsolver.so"},
            {"/opt/torch_bench", "torch_bench"},
        }) {
-    EXPECT_EQ(memory::owner_of_library(path), owner) << path;
+    EXPECT_EQ(common::owner_of_library(path), owner) << path;
   }
 }
 

@@ -1,14 +1,10 @@
 #include "tools/diagnosis/job/groups.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <tuple>
 
 #include "tools/base/words.h"
-#include "tools/diagnosis/job/odd_rank.h"
 
 namespace gpushim {
 namespace {
@@ -17,20 +13,10 @@ std::string fate_text(const Diagnosis& each) {
   const Process& process = each.process;
   const std::string ending = process.ending.text();
   const std::string call = call_text(process);
-  if (process.ending.kind == Ending::Kind::kRunning && !process.failure &&
-      !process.ending.has_raised) {
+  if (process.ending.is_running() && !process.failure && !process.ending.failed()) {
     return call.empty() ? ending : "is in " + call;
   }
-  const std::string failure = failure_text(each);
-  return failure.empty() ? ending : ending + ": " + failure;
-}
-
-std::string agreeing(const std::string& fate, Role role, bool are_many) {
-  std::string text = fate;
-  if (are_many && text.starts_with("was ")) text.replace(0, 3, "were");
-  if (are_many && text.starts_with("is ")) text.replace(0, 2, "are");
-  if (role != Role::kFollowed) return text;
-  return fmt::format("{}, with no error of {} own", text, are_many ? "their" : "its");
+  return each.verdict.is_healthy() ? ending : ending + ": " + failure_text(process, each.verdict);
 }
 
 }  // namespace
@@ -48,57 +34,57 @@ std::string ranges_text(const std::vector<uint32_t>& numbers, size_t most) {
   return joined(ranges, ", ") + (rest != 0 ? fmt::format(" and {} more", number_text(rest)) : "");
 }
 
-std::string names_text(const std::vector<Diagnosis*>& processes, size_t most) {
-  const bool are_ranks = processes[0]->process.rank.has_value();
+std::string names_text(const std::vector<const Process*>& processes, size_t most) {
+  const bool are_ranks = processes[0]->rank.has_value();
   std::vector<uint32_t> numbers;
-  numbers.reserve(processes.size());
-  for (const Diagnosis* each : processes) {
-    numbers.push_back(each->process.rank.value_or(each->process.pid));
-  }
-  std::sort(numbers.begin(), numbers.end());
+  for (const Process* each : processes) numbers.push_back(each->rank.value_or(each->pid));
+  std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
   return fmt::format("{}{} {}", are_ranks ? "rank" : "pid", numbers.size() > 1 ? "s" : "",
                      ranges_text(numbers, most));
 }
 
-std::string capitalised(std::string text) {
-  if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
-  return text;
+std::string agreeing(std::string deed, size_t count) {
+  if (count > 1 && deed.starts_with("was ")) deed.replace(0, 3, "were");
+  if (count > 1 && deed.starts_with("is ")) deed.replace(0, 2, "are");
+  return deed;
 }
 
-std::string failure_text(const Diagnosis& diagnosis) {
-  const Process& process = diagnosis.process;
-  if (diagnosis.verdict.is_healthy()) return {};
-  std::string text = diagnosis.verdict.cause;
-  Stack stack = process.ending.crash_stack;
-  if (process.failure) {
-    text += ", " + process.failure->label();
-    stack = process.failure->stack;
-  } else if (!process.evidence.exceptions.empty()) {
-    // Not its message, which often has the rank's own numbers in it.
-    text += ", " + process.evidence.exceptions[0].type;
-    stack = process.evidence.exceptions[0].stack;
-  }
-  const std::string place = process.place(stack);
-  return place.empty() ? text : text + " at " + place;
+std::string call_text(const Process& process) {
+  const std::vector<CallInFlight>& calls = process.activity.in_flight;
+  // A call that records no time may have been caught in passing.
+  return !calls.empty() && calls[0].nanoseconds ? calls[0].call + process.at(calls[0].stack) : "";
 }
 
-void fold_processes(Report& report) {
-  std::map<std::tuple<Role, bool, std::string>, std::vector<Diagnosis*>> folded;
-  for (Diagnosis& each : report.processes) {
-    folded[{each.role, !each.process.rank, fate_text(each)}].push_back(&each);
+std::string failure_text(const Process& process, const Verdict& verdict) {
+  const std::string id(verdict.id());
+  const std::optional<Error>& failure = process.failure;
+  const ExceptionChain& exceptions = process.ending.exceptions;
+  if (failure) return id + ", " + failure->label() + process.at(failure->stack);
+  // Not its message, which often has the rank's own numbers in it.
+  if (!exceptions.empty()) return id + ", " + exceptions[0].type + process.at(exceptions[0].stack);
+  return id + process.at(process.ending.crash_stack);
+}
+
+std::vector<Group> fold_processes(const std::vector<Diagnosis>& processes) {
+  std::map<std::tuple<Role, bool, std::string>, std::vector<size_t>> folded;
+  for (const Diagnosis& each : processes) {
+    folded[{each.role, !each.process.rank, fate_text(each)}].push_back(&each - processes.data());
   }
-  for (const auto& [key, members] : folded) {
-    Group& group = report.groups.emplace_back();
-    group.role = std::get<Role>(key);
-    group.names = names_text(members);
-    group.all_names = names_text(members, SIZE_MAX);
-    if (members.size() == 1 && !members[0]->process.rank) {
-      group.all_names = group.names += fmt::format(" ({})", members[0]->process.name());
-    }
-    group.fate = agreeing(std::get<std::string>(key), group.role, members.size() > 1);
-    for (const Diagnosis* each : members) group.members.push_back(each - report.processes.data());
+  std::vector<Group> groups;
+  for (const auto& [key, indices] : folded) {
+    const auto& [role, has_no_rank, fate] = key;
+    std::vector<const Process*> members;
+    for (const size_t index : indices) members.push_back(&processes[index].process);
+    const std::string name =
+        members.size() == 1 && has_no_rank ? " (" + members[0]->name() + ")" : "";
+    groups.push_back({role, names_text(members) + name, names_text(members, SIZE_MAX) + name,
+                      agreeing(fate, members.size()), indices});
+    if (role != Role::kFollowed) continue;
+    groups.back().fate +=
+        fmt::format(", with no error of {} own", members.size() > 1 ? "their" : "its");
   }
+  return groups;
 }
 
 }  // namespace gpushim

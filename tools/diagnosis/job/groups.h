@@ -11,13 +11,16 @@ namespace gpushim {
 // "0-2, 5". Beyond `most` ranges it ends in "and 12 more". The numbers must be in order.
 std::string ranges_text(const std::vector<uint32_t>& numbers, size_t most);
 // "rank 3", "ranks 0-2, 5", or for processes with no rank "pids 41, 47".
-std::string names_text(const std::vector<Diagnosis*>& processes, size_t most = 4);
-std::string capitalised(std::string text);
+std::string names_text(const std::vector<const Process*>& processes, size_t most = 4);
+// Turns "was killed" into "were killed" for several.
+std::string agreeing(std::string deed, size_t count);
+// "cuStreamSynchronize at train.py:31 in step". Empty if it is, or was, in no call.
+std::string call_text(const Process& process);
 
 // Equal for processes that failed in the same way at the same line. Empty for one that did not.
-std::string failure_text(const Diagnosis& diagnosis);
+std::string failure_text(const Process& process, const Verdict& verdict);
 
-// Fills in `report.groups`, once every process has its role.
-void fold_processes(Report& report);
+// In the order of their roles.
+std::vector<Group> fold_processes(const std::vector<Diagnosis>& processes);
 
 }  // namespace gpushim

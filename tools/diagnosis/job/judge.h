@@ -1,41 +1,29 @@
-// One start of the job: which process failed first, and what part each of the others had.
+// Which process failed first, and what part each of the others had. A pure function of the job.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "tools/diagnosis/job/claims.h"
-#include "tools/diagnosis/job/timeline.h"
+#include "tools/diagnosis/job/job.h"
+#include "tools/diagnosis/job/report.h"
 
 namespace gpushim {
 
-class Judge {
- public:
-  using Processes = std::vector<Diagnosis*>;
-
-  // Gives each process its role. There must be at least one.
-  Judge(const Timeline& timeline, const Processes& processes);
-
-  const Diagnosis& subject() const { return *first_.diagnosis; }
-  const Verdict& verdict() const { return verdict_; }
-  const Processes& ranks() const { return ranks_; }
-
- private:
-  bool is_surely_before(const Claim& one, const Claim& other) const;
-  Claim choose_first() const;
-  void give_roles(bool is_explained);
-  void follow(Diagnosis& each) const;
-  bool blame_odd_rank();
-  Processes ranks_with(Role role) const;
-  std::string order_sentence() const;
-  void describe_job(bool is_explained);
-
-  const Timeline& timeline_;
-  std::vector<Claim> claims_;
-  Processes ranks_;
-  Claim first_{};
-  Verdict verdict_;
-  bool has_odd_rank_ = false;
+struct Part {
+  Verdict verdict;
+  Role role = Role::kOtherStart;
 };
+
+struct Judgement {
+  // In the order of the job's members.
+  std::vector<Part> parts;
+  size_t subject = 0;
+  Verdict verdict;
+  // Those of the start that the verdict is about.
+  std::vector<const Process*> ranks;
+};
+
+// The job must have a member.
+Judgement judge(const Job& job);
 
 }  // namespace gpushim

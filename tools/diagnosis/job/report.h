@@ -6,11 +6,19 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnosis/rules/case.h"
-#include "tools/diagnosis/rules/verdict.h"
+#include "tools/diagnosis/verdict.h"
 #include "tools/facts/process.h"
 
 namespace gpushim {
+
+// How the user starts the job again from where they are now.
+struct Invocation {
+  // Empty if it is not known; each process's own arguments then stand in.
+  std::vector<std::string> command;
+  std::string working_directory;
+  // The traces are those of one rank, and the rest of its job is reported elsewhere.
+  bool is_one_rank = false;
+};
 
 // A process's part in the run's failure.
 enum class Role {
@@ -73,6 +81,9 @@ struct Report {
 // The reason given when a trace makes the reader itself fail. The fuzzer treats it as a fault.
 inline constexpr const char* kUnforeseenDamage =
     "it is damaged in a way that gpushim did not foresee";
+
+// Fills in the report from facts that were found with its symbols. There must be some.
+void complete_report(Report& report, std::vector<Process> processes, const Invocation& invocation);
 
 // Holds one trace in memory at a time. If none can be read, only `unreadable` is filled in.
 Report build_report(const std::vector<std::string>& traces, const Invocation& invocation = {},

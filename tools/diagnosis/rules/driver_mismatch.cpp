@@ -1,49 +1,35 @@
-#include <fmt/core.h>
-
-#include "tools/base/words.h"
 #include "tools/diagnosis/rules/installation.h"
-#include "tools/diagnosis/rules/rules.h"
-#include "tools/trace/cuda_errors.h"
 
 namespace gpushim::rules {
 
-std::optional<Verdict> driver_mismatch(const Case& facts) {
-  const Error* error = facts.fatal_driver_error();
-  if (error == nullptr || (error->code != kDriverMismatch && error->code != kCompatNotSupported)) {
-    return std::nullopt;
-  }
-  const Process& process = facts.process;
-  const Library* driver = process.evidence.driver();
-  const std::string& module = process.evidence.kernel_module;
-  Verdict verdict{
-      "driver-mismatch",
-      Confidence::kCertain,
-      error->code == kDriverMismatch
-          ? "The driver's library and the kernel's module are from different releases."
-          : "The driver's library is newer than the kernel's module, which only data-centre GPUs "
-            "allow.",
-      {error->text() + '.'},
-      {"Not the program or its CUDA libraries: the driver itself refused to start."}};
-  append(verdict.evidence, driver_evidence(process));
-  if (!module.empty())
-    verdict.evidence.push_back(fmt::format("The kernel's module is {}.", module));
+const Rule kRule([](const Case& facts) -> Proposal {
+  const int32_t code = facts.symptom.code();
+  if (code != kDriverMismatch && code != kCompatNotSupported) return {};
+  Verdict verdict(Cause::kDriverMismatch, kCertain, "The driver's library {}.",
+                  code == kDriverMismatch
+                      ? "and the kernel's module are from different releases"
+                      : "is newer than the kernel's module, which only data-centre GPUs allow");
+  cite_error(facts, verdict);
+  cite_driver(facts, verdict);
+  const std::string& module = facts.evidence.kernel_module;
+  if (!module.empty()) verdict.because("The kernel's module is {}.", module);
+  verdict.rule_out("Not the program or its CUDA libraries: the driver itself refused to start.");
 
-  const bool is_compat = driver != nullptr && contains(folder_of(driver->real_path), "compat");
-  const auto rerun =
-      driver != nullptr ? rerun_without_folder_of(facts, driver->path) : std::nullopt;
-  if (is_compat && rerun) {
-    verdict.advice.push_back({"That library is from a compat package. Use the host's:", *rerun});
-  } else if (is_compat) {
-    verdict.advice.push_back(
-        {fmt::format("That library is from a compat package. Remove {}, or take it out of "
-                     "/etc/ld.so.conf.d and run ldconfig, so that the host's is found.",
-                     folder_of(driver->real_path))});
+  const Library* driver = facts.evidence.driver();
+  const std::optional<Rerun> rerun = rerun_without(facts, driver);
+  if (driver == nullptr || !contains(folder_of(driver->real_path), "compat")) {
+    verdict.advise(
+        "Reboot: after an upgrade of the driver, the old module stays loaded until then.");
+    if (rerun) verdict.rerun("If that library is a stray copy, skip it:", *rerun);
+  } else if (rerun) {
+    verdict.rerun("That library is from a compat package. Use the host's:", *rerun);
   } else {
-    verdict.advice.push_back(
-        {"Reboot: after an upgrade of the driver, the old module stays loaded until then."});
-    if (rerun) verdict.advice.push_back({"If that library is a stray copy, skip it:", *rerun});
+    verdict.advise(
+        "That library is from a compat package. Remove {}, or take it out of "
+        "/etc/ld.so.conf.d and run ldconfig, so that the host's is found.",
+        folder_of(driver->real_path));
   }
   return verdict;
-}
+});
 
 }  // namespace gpushim::rules

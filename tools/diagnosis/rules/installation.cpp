@@ -1,44 +1,28 @@
 #include "tools/diagnosis/rules/installation.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <filesystem>
 #include <set>
 
-#include "tools/base/escape.h"
-#include "tools/base/words.h"
-#include "tools/trace/cuda_errors.h"
-
-namespace gpushim {
+namespace gpushim::rules {
 namespace {
 
 // A handle loads its library's kernels, which takes from tens to several hundreds of MiB.
 constexpr uint64_t kTooLittleForHandle = uint64_t{256} << 20;
 constexpr uint64_t kPlentyForHandle = uint64_t{1} << 30;
 
-std::optional<uint64_t> free_at(const Handle& handle) {
-  return handle.free_after ? handle.free_after : handle.free_before;
+std::optional<uint64_t> free_at_handle(const Case& facts) {
+  const Handle* handle = facts.symptom.failed_handle();
+  if (handle == nullptr) return std::nullopt;
+  return handle->free_after ? handle->free_after : handle->free_before;
 }
 
-bool is_out_of_memory(const Error* error) {
-  return error != nullptr && error->code == kOutOfMemory;
-}
-
-// The call in flight that a crash can be put down to, if it is the creation of a handle.
-const format::ThreadRecord* crashed_creation(const Case& facts) {
-  const Ending& ending = facts.process.ending;
-  for (const format::ThreadRecord& thread : facts.trace.threads) {
-    if (thread.thread != 0 && thread.library_entered != 0 && ending.failed() && !ending.killed() &&
-        (ending.crashed_thread == 0 || ending.crashed_thread == thread.thread)) {
-      return &thread;
-    }
+// The creation of a handle that the process never came back from.
+const CallInFlight* fatal_creation(const Case& facts) {
+  const uint32_t thread = facts.ending.crashed_thread;
+  for (const CallInFlight& call : facts.process.activity.in_flight) {
+    if (call.creation_began != 0 && (thread == 0 || thread == call.thread)) return &call;
   }
   return nullptr;
-}
-
-std::string plain_folder(const Process& process, std::string_view folder) {
-  return (std::filesystem::path(process.directory) / folder / "").lexically_normal().string();
 }
 
 }  // namespace
@@ -47,179 +31,125 @@ std::string_view folder_of(std::string_view path) {
   return path.substr(0, path.size() - std::min(base_name(path).size() + 1, path.size()));
 }
 
-Version capability_of(const Gpu& gpu) {
-  return {static_cast<uint32_t>(gpu.record.capability_major),
-          static_cast<uint32_t>(gpu.record.capability_minor)};
+std::string loaded_text(const Case& facts, const Library& library) {
+  const std::string at = facts.process.at(library.asked_at);
+  const std::string origin = !library.needed_by.empty()
+                                 ? ", because " + library.needed_by + " is linked to it"
+                             : at.empty() ? ""
+                                          : ", asked for" + at;
+  return fmt::format("Loaded {}{}.", library.text(), origin);
 }
 
-std::string card_text(const Process& process, std::optional<int32_t> device) {
-  const Gpu* gpu = process.evidence.gpu(device);
-  if (gpu == nullptr) return gpu_text(device);
-  return fmt::format("GPU {} ({}, compute capability {})", gpu->record.ordinal, gpu->name,
-                     capability_of(*gpu).text());
+void cite_driver(const Case& facts, Verdict& verdict) {
+  const Library* driver = facts.evidence.driver();
+  const uint32_t version = facts.process.driver_version;
+  std::vector<std::string> parts = {driver != nullptr ? driver->text() : facts.process.driver_path,
+                                    version != 0 ? "for CUDA " + cuda_version(version).text() : ""};
+  if (std::erase(parts, "") < 2) verdict.because("The driver is {}.", joined(parts, ", "));
 }
 
-std::vector<std::string> driver_evidence(const Process& process) {
-  const Library* driver = process.evidence.driver();
-  std::vector<std::string> parts;
-  if (driver != nullptr || !process.driver_path.empty()) {
-    parts.push_back(driver != nullptr ? driver->text() : process.driver_path);
-  }
-  if (process.driver_version != 0) {
-    parts.push_back("for CUDA " + cuda_version(process.driver_version).text());
-  }
-  if (parts.empty()) return {};
-  return {fmt::format("The driver is {}.", joined(parts, ", "))};
-}
-
-std::vector<std::string> library_evidence(const Process& process, const LibraryFamily* family) {
-  std::vector<std::string> sentences;
+void cite_libraries(const Case& facts, const LibraryFamily* family, Verdict& verdict) {
   std::set<std::tuple<const LibraryFamily*, std::string_view, std::string_view>> told;
-  for (const Library& library : process.evidence.libraries) {
+  for (const Library& library : facts.evidence.libraries) {
     const bool is_wanted =
         family != nullptr ? library.family == family : !is_driver(library.family);
     if (is_wanted &&
         told.emplace(library.family, folder_of(library.real_path), library.version).second) {
-      sentences.push_back(fmt::format("Loaded {}{}.", library.text(),
-                                      family != nullptr ? origin_text(process, library) : ""));
+      verdict.evidence.push_back(family != nullptr ? loaded_text(facts, library)
+                                                   : "Loaded " + library.text() + '.');
     }
   }
-  return sentences;
 }
 
-std::string origin_text(const Process& process, const Library& library) {
-  if (!library.needed_by.empty()) {
-    return fmt::format(", because {} is linked to it", library.needed_by);
-  }
-  const std::string place = process.place(library.asked_at);
-  return place.empty() ? "" : ", asked for at " + place;
-}
-
-const Error* failed_handle(const Case& facts) {
-  const Error* error = facts.fatal_error();
-  return error != nullptr && error->code == 0 && error->handle ? error : nullptr;
-}
-
-std::vector<std::string> handle_evidence(const Case& facts) {
-  const Error* error = failed_handle(facts);
-  if (error == nullptr) return {};
-  const Handle& handle = *error->handle;
-  std::string sentence = error->text();
-  if (handle.free_before && handle.free_after && handle.free_before != handle.free_after) {
-    sentence += fmt::format(", with {} free before and {} after", bytes_text(*handle.free_before),
-                            bytes_text(*handle.free_after));
-  } else if (const auto free = free_at(handle)) {
+void cite_error(const Case& facts, Verdict& verdict) {
+  if (facts.symptom.error == nullptr) return;
+  std::string sentence = facts.symptom.error->text();
+  const Handle* handle = facts.symptom.failed_handle();
+  const std::optional<uint64_t> free = free_at_handle(facts);
+  if (free && handle->free_before && handle->free_before != free) {
+    sentence += fmt::format(", with {} free before and {} after", bytes_text(*handle->free_before),
+                            bytes_text(*free));
+  } else if (free) {
     sentence += fmt::format(", with {} free", bytes_text(*free));
   }
-  if (const Error* inner = facts.fatal_driver_error()) sentence += "; inside it, " + inner->text();
-  return {sentence + '.'};
+  const Error* inner = handle != nullptr ? facts.symptom.driver_error : nullptr;
+  verdict.because("{}{}.", sentence, inner != nullptr ? "; inside it, " + inner->text() : "");
+  if (handle_had_memory(facts))
+    verdict.rule_out("Not memory: the GPU had {} free.", bytes_text(*free));
 }
 
 bool handle_had_memory(const Case& facts) {
-  const Error* error = failed_handle(facts);
-  return error != nullptr && !is_out_of_memory(facts.fatal_driver_error()) &&
-         free_at(*error->handle).value_or(0) >= kPlentyForHandle;
+  return facts.symptom.code() != kOutOfMemory && free_at_handle(facts) >= kPlentyForHandle;
 }
 
 bool handle_lacked_memory(const Case& facts) {
-  const Error* error = failed_handle(facts);
-  return error != nullptr && (is_out_of_memory(facts.fatal_driver_error()) ||
-                              free_at(*error->handle).value_or(UINT64_MAX) < kTooLittleForHandle);
-}
-
-void rule_out_memory(const Case& facts, Verdict& verdict) {
-  if (!handle_had_memory(facts)) return;
-  verdict.ruled_out.push_back(
-      fmt::format("Not memory: {} was free, so memory growth will not help.",
-                  bytes_text(*free_at(*failed_handle(facts)->handle))));
+  return facts.symptom.failed_handle() != nullptr &&
+         (facts.symptom.code() == kOutOfMemory ||
+          free_at_handle(facts).value_or(UINT64_MAX) < kTooLittleForHandle);
 }
 
 bool is_implicated(const Case& facts, const LibraryFamily& family) {
-  const Process& process = facts.process;
-  if (process.has_fault() || handle_lacked_memory(facts)) return false;
-  if (const Error* error = facts.fatal_error()) {
+  if (handle_lacked_memory(facts)) return false;
+  if (const Error* error = facts.symptom.error) {
     return error->code == 0 && common::family_of_symbol(error->call) == &family;
   }
-  if (const format::ThreadRecord* thread = crashed_creation(facts)) {
-    return common::family_of_symbol(facts.trace.text(thread->library_call)) == &family;
-  }
-  const NativeCall* call = process.ending.crash_stack.native;
-  for (size_t depth = 0; call != nullptr && depth < format::kMaxStackDepth; ++depth) {
+  if (const CallInFlight* call = fatal_creation(facts))
+    return common::family_of_symbol(call->call) == &family;
+  for (const NativeCall* call = facts.ending.crash_stack.native; call != nullptr;
+       call = call->caller) {
     if (common::library_family(call->module->path()) == &family) return true;
-    call = call->caller;
   }
-  // TensorFlow and XLA know two of them by other names.
-  return process.evidence.exception_mentions(family.stem) ||
-         (family.stem == "cudnn" && process.evidence.exception_mentions("dnn library")) ||
-         (family.stem == "cublas" && process.evidence.exception_mentions("blas support"));
+  return facts.exceptions.names(family);
 }
 
 bool went_on_after(const Case& facts, format::Time time) {
-  const Evidence& evidence = facts.process.evidence;
-  const auto is_later_work = [&](const format::EventRecord& event) {
-    return event.time > time && event.result == 0 && event.kind != format::EventKind::kFree &&
-           event.kind != format::EventKind::kSynchronize;
-  };
   const auto is_later_load = [&](const Load& load) { return load.time > time && !load.failed(); };
-  const auto is_later_handle = [&](const Handle& each) {
-    return each.left > time && each.status == 0;
-  };
-  return std::any_of(facts.trace.events.begin(), facts.trace.events.end(), is_later_work) ||
-         std::any_of(evidence.loads.begin(), evidence.loads.end(), is_later_load) ||
-         std::any_of(evidence.handles.begin(), evidence.handles.end(), is_later_handle);
+  const auto is_later_handle = [&](const Handle& it) { return it.left > time && it.status == 0; };
+  return facts.process.activity.last_work > time ||
+         std::ranges::any_of(facts.evidence.loads, is_later_load) ||
+         std::ranges::any_of(facts.evidence.handles, is_later_handle);
 }
 
 std::optional<Confidence> blame_load(const Case& facts, const Load& load) {
-  const Process& process = facts.process;
-  const Evidence& evidence = process.evidence;
-  if (!process.ending.failed() || process.ending.killed() || process.has_fault()) return {};
-  if (!load.loader_text.empty() && evidence.exception_mentions(load.loader_text)) {
-    return Confidence::kCertain;
+  const auto likely_if = [](bool is_so) { return is_so ? std::optional(kLikely) : std::nullopt; };
+  const ExceptionChain& exceptions = facts.exceptions;
+  if (!facts.symptom.gave_up()) return {};
+  if (exceptions.quotes(load.loader_text)) return kCertain;
+  if (load.was_replaced) return {};
+  if (facts.symptom.code() == kJitCompilerNotFound &&
+      base_name(load.missing).starts_with("libnvidia-")) {
+    return kCertain;
   }
-  const Error* from_driver = facts.fatal_driver_error();
-  if (from_driver != nullptr && from_driver->code == kJitCompilerNotFound &&
-      base_name(load.missing).starts_with("libnvidia-") && !load.was_replaced) {
-    return Confidence::kCertain;
+  if (facts.symptom.code() != 0 || handle_lacked_memory(facts)) return {};
+  if (const Handle* handle = facts.symptom.failed_handle()) {
+    return likely_if(handle->thread == load.thread && handle->entered <= load.time &&
+                     load.time <= handle->left);
   }
-  if (load.was_replaced || from_driver != nullptr || handle_lacked_memory(facts)) {
-    return {};
+  if (const CallInFlight* call = fatal_creation(facts)) {
+    return likely_if(call->thread == load.thread && call->creation_began <= load.time);
   }
-  if (const Error* error = failed_handle(facts)) {
-    const Handle& handle = *error->handle;
-    const bool is_inside = handle.entered <= load.time && load.time <= handle.left;
-    return is_inside && handle.thread == load.thread ? std::optional(Confidence::kLikely)
-                                                     : std::nullopt;
-  }
-  if (const format::ThreadRecord* thread = crashed_creation(facts)) {
-    const bool is_inside = thread->library_entered <= load.time && thread->thread == load.thread;
-    return is_inside ? std::optional(Confidence::kLikely) : std::nullopt;
-  }
-  if (!evidence.exceptions.empty()) {
+  if (!exceptions.empty()) {
     // Windows does not tell a program which dependency was missing, so it names what it asked for.
-    const bool is_named =
-        (!load.missing.empty() && evidence.exception_mentions(base_name(load.missing))) ||
-        (process.ran_on_windows && load.failed() &&
-         evidence.exception_mentions(base_name(load.name)));
-    return is_named ? std::optional(Confidence::kLikely) : std::nullopt;
+    const bool may_name_request = facts.process.ran_on_windows && load.failed();
+    return likely_if(exceptions.quotes(base_name(load.missing)) ||
+                     (may_name_request && exceptions.quotes(base_name(load.name))));
   }
-  if (went_on_after(facts, load.time) || !may_have_ended_it(load.time, process.ending, evidence)) {
-    return {};
-  }
+  if (went_on_after(facts, load.time) || !facts.ending.may_be_due_to(load.time)) return {};
   // A program that gives up asks the loader why, to tell its user.
-  return load.loader_text.empty() ? Confidence::kPossible : Confidence::kLikely;
+  return load.loader_text.empty() ? kPossible : kLikely;
 }
 
-std::optional<std::string> rerun_without_folder_of(const Case& facts, std::string_view path) {
-  const Process& process = facts.process;
-  const std::string unwanted = plain_folder(process, folder_of(path));
-  std::vector<std::string> folders =
-      split(facts.trace.variable("LD_LIBRARY_PATH").value_or(""), ':');
-  const auto is_unwanted = [&](const std::string& folder) {
-    return plain_folder(process, folder) == unwanted;
+std::optional<Rerun> rerun_without(const Case& facts, const Library* library) {
+  const auto plain = [&](std::string_view folder) {
+    return (std::filesystem::path(facts.process.directory) / folder / "").lexically_normal();
   };
-  if (std::erase_if(folders, is_unwanted) == 0) return std::nullopt;
-  return facts.rerun(folders.empty() ? "env -u LD_LIBRARY_PATH"
-                                     : "LD_LIBRARY_PATH=" + shell_word(joined(folders, ":")));
+  const auto has_it = [&](auto& folder) {
+    return plain(folder) == plain(folder_of(library->path));
+  };
+  std::vector<std::string> folders = split(facts.process.variable("LD_LIBRARY_PATH"), ':');
+  if (library == nullptr || std::erase_if(folders, has_it) == 0) return std::nullopt;
+  const auto change = folders.empty() ? Variable::Change::kUnset : Variable::Change::kSet;
+  return Rerun{.environment = {{"LD_LIBRARY_PATH", joined(folders, ":"), change}}};
 }
 
-}  // namespace gpushim
+}  // namespace gpushim::rules

@@ -1,61 +1,37 @@
-#include <fmt/core.h>
-
-#include "tools/base/escape.h"
 #include "tools/diagnosis/rules/installation.h"
-#include "tools/diagnosis/rules/rules.h"
-#include "tools/trace/cuda_errors.h"
 
 namespace gpushim::rules {
 namespace {
 
-using format::CacheState;
-
 // These say what is wrong, and it is not the cache.
-bool explains_itself(int32_t code) {
-  return code == kOutOfMemory || code == kNoBinaryForGpu || code == kUnsupportedPtxVersion ||
-         code == kInvalidPtx || code == kInvalidValue || code == kFileNotFound ||
-         code == kInvalidContext || code == kNotFound;
-}
+constexpr std::array kTellingCodes = {kOutOfMemory,    kNoBinaryForGpu, kUnsupportedPtxVersion,
+                                      kInvalidPtx,     kInvalidValue,   kFileNotFound,
+                                      kInvalidContext, kNotFound};
 
-std::string problem_text(const JitCache& cache) {
-  if (cache.state == CacheState::kForeign) {
-    return fmt::format("{} belongs to {}", cache.culprit, cache.reason);
-  }
-  if (cache.state == CacheState::kDiskFull)
-    return fmt::format("the disk of {} is full", cache.culprit);
-  return fmt::format("{} cannot be written ({})", cache.culprit, cache.reason);
-}
-
-}  // namespace
-
-std::optional<Verdict> jit_cache(const Case& facts) {
-  const std::optional<JitCache>& cache = facts.process.evidence.cache;
-  const Error* error = facts.fatal_error();
-  const Error* from_driver = facts.fatal_driver_error();
-  if (!cache || cache->state <= CacheState::kDisabled || error == nullptr ||
-      (failed_handle(facts) == nullptr && error->record.kind != format::EventKind::kModuleLoad) ||
-      (from_driver != nullptr && explains_itself(from_driver->code)) ||
-      handle_lacked_memory(facts) || error->name().find("INVALID_SIZE") != std::string::npos) {
-    return std::nullopt;
+const Rule kRule([](const Case& facts) -> Proposal {
+  const std::optional<JitCache>& cache = facts.evidence.cache;
+  const Symptom& symptom = facts.symptom;
+  const bool was_loading = symptom.driver_error != nullptr &&
+                           symptom.driver_error->record.kind == format::EventKind::kModuleLoad;
+  if (!cache || cache->problem().empty() || (!was_loading && symptom.failed_handle() == nullptr) ||
+      std::ranges::count(kTellingCodes, symptom.code()) != 0 || format::is_sticky(symptom.code()) ||
+      handle_lacked_memory(facts) || symptom.error->name() == "CUFFT_INVALID_SIZE") {
+    return {};
   }
   // Many jobs run well with no cache, so only the rerun can make this sure.
-  const bool was_loading =
-      from_driver != nullptr && from_driver->record.kind == format::EventKind::kModuleLoad;
-  Verdict verdict{
-      "jit-cache", was_loading ? Confidence::kLikely : Confidence::kPossible,
-      fmt::format("{} failed, and the driver's cache of compiled kernels is unusable: {}.",
-                  error->call, problem_text(*cache)),
-      handle_evidence(facts)};
-  if (verdict.evidence.empty()) verdict.evidence.push_back(error->text() + '.');
-  rule_out_memory(facts, verdict);
-  verdict.advice.push_back(
-      {"Rerun with an empty cache:", facts.rerun("CUDA_CACHE_PATH=$(mktemp -d)")});
-  verdict.advice.push_back(
-      cache->state == CacheState::kForeign
-          ? Advice{"If that works, take the cache back:",
-                   "sudo chown -R \"$(id -u)\" " + shell_word(cache->folder)}
-          : Advice{"If that works, keep CUDA_CACHE_PATH on a disk of your own that has room."});
+  Verdict verdict(Cause::kJitCache, was_loading ? kLikely : kPossible,
+                  "{} failed, and the driver's cache of compiled kernels is unusable: {}.",
+                  symptom.error->call, cache->problem());
+  cite_error(facts, verdict);
+  verdict.rerun("Rerun with an empty cache:", kWithEmptyCache);
+  if (cache->state == format::CacheState::kForeign) {
+    verdict.suggest("If that works, take the cache back:",
+                    "sudo chown -R \"$(id -u)\" " + shell_word(cache->folder));
+  } else {
+    verdict.advise("If that works, keep CUDA_CACHE_PATH on a disk of your own that has room.");
+  }
   return verdict;
-}
+});
 
+}  // namespace
 }  // namespace gpushim::rules

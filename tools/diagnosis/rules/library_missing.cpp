@@ -1,109 +1,81 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
-#include "tools/base/escape.h"
-#include "tools/base/words.h"
 #include "tools/diagnosis/rules/installation.h"
-#include "tools/diagnosis/rules/rules.h"
 
 namespace gpushim::rules {
 namespace {
 
-bool has_loaded(const Evidence& evidence, const LibraryFamily* family) {
-  return std::any_of(evidence.libraries.begin(), evidence.libraries.end(),
-                     [&](const Library& library) { return library.family == family; });
-}
-
 // TensorFlow tries each library as it starts, and fails much later, if at all, for want of one.
 std::optional<Confidence> blame_early_load(const Case& facts, const Load& load) {
-  const Process& process = facts.process;
-  const Evidence& evidence = process.evidence;
+  const Evidence& evidence = facts.evidence;
   const LibraryFamily* family = common::library_family(load.name);
-  if (family == nullptr || load.was_replaced || !process.ending.failed() ||
-      process.ending.killed() || facts.fatal_driver_error() != nullptr) {
-    return std::nullopt;
-  }
-  const bool is_whole_missing = !has_loaded(evidence, family);
+  if (family == nullptr || load.was_replaced || !facts.symptom.gave_up() ||
+      facts.symptom.code() != 0)
+    return {};
+  const bool is_whole_missing =
+      std::ranges::count(evidence.libraries, family, &Library::family) == 0;
   if (is_implicated(facts, *family) &&
-      (is_whole_missing || evidence.exception_mentions("sublibrary"))) {
-    return Confidence::kLikely;
-  }
-  const bool left_gpu_unused = evidence.first_init && facts.trace.contexts.empty() &&
-                               !evidence.exceptions.empty() && evidence.may_have_failed_over_gpu();
-  return is_whole_missing && left_gpu_unused ? std::optional(Confidence::kPossible) : std::nullopt;
+      (is_whole_missing || facts.exceptions.is_about(Topic::kCudnnPart)))
+    return kLikely;
+  const bool left_gpu_unused = evidence.first_init && !evidence.first_context &&
+                               !facts.exceptions.empty() && facts.ending.may_be_due_to(load.time);
+  return is_whole_missing && left_gpu_unused ? std::optional(kPossible) : std::nullopt;
 }
 
-std::string who_asked(const Process& process, const Load& load) {
-  const std::string place = process.place(load.stack);
-  const std::string where = place.empty() ? "" : " at " + place;
-  if (base_name(load.name) == base_name(load.missing)) {
-    return where.empty() ? "" : fmt::format("It was asked for{}.", where);
-  }
-  return fmt::format("It is needed by {}{}.", load.name,
-                     where.empty() ? "" : ", asked for" + where);
-}
-
-std::vector<Advice> remedies(const Case& facts, const Load& load) {
-  const std::string_view file = base_name(load.missing);
+void advise(const Case& facts, std::string_view file, Verdict& verdict) {
+  const bool is_windows = facts.process.ran_on_windows;
   const LibraryFamily* family = common::library_family(file);
-  for (const Library& library : facts.process.evidence.libraries) {
-    // Its other parts were found by their paths, and the loader does not search beside them.
-    if (library.family == family && !facts.process.ran_on_windows) {
-      return {{fmt::format("{} should lie beside {}. If it does not, reinstall {}. If it does:",
-                           file, library.text(), family->product),
-               facts.rerun("LD_LIBRARY_PATH=" + shell_word(folder_of(library.real_path)) +
-                           "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")}};
-    }
+  const auto part = std::ranges::find(facts.evidence.libraries, family, &Library::family);
+  // Its other parts were found by their paths, and the loader does not search beside them.
+  if (part != facts.evidence.libraries.end() && !is_windows) {
+    const std::string folder(folder_of(part->real_path));
+    return verdict.rerun(
+        fmt::format("{} should lie beside {}. If it does not, reinstall {}. If it does:", file,
+                    part->text(), family->product),
+        {.environment = {{"LD_LIBRARY_PATH", folder, Variable::Change::kPrependFolder}}});
   }
   const char* search =
-      facts.process.ran_on_windows
-          ? "PATH, and in Python give it to os.add_dll_directory() before the import"
-          : "LD_LIBRARY_PATH";
+      is_windows ? "PATH, and in Python give it to os.add_dll_directory() before the import"
+                 : "LD_LIBRARY_PATH";
   if (file == "zlibwapi.dll") {
-    return {
-        {fmt::format("cuDNN 8 for Windows needs zlib's 64-bit zlibwapi.dll, and may not include "
-                     "it. Once it is installed, put its folder on {}.",
-                     search)}};
+    return verdict.advise(
+        "cuDNN 8 for Windows needs zlib's 64-bit zlibwapi.dll, and may not include it. Once it is "
+        "installed, put its folder on {}.",
+        search);
   }
-  std::string wheel = family != nullptr ? std::string(family->wheel) : "";
-  std::replace(wheel.begin(), wheel.end(), '_', '-');
-  return {{fmt::format(
-      "Install {}, in the major version that the file's name has{}. If it is "
-      "installed, put its folder on {}.",
+  std::string wheel(family != nullptr ? family->wheel : "");
+  std::ranges::replace(wheel, '_', '-');
+  verdict.advise(
+      "Install {}, in the major version that the file's name has{}. If it is installed, put its "
+      "folder on {}.",
       family != nullptr ? family->product : file,
-      wheel.empty() ? "" : fmt::format(" (its wheels' names begin with {})", wheel), search)}};
+      wheel.empty() ? "" : " (its wheels' names begin with " + wheel + ")", search);
 }
 
-}  // namespace
-
-std::optional<Verdict> library_missing(const Case& facts) {
-  const Process& process = facts.process;
+const Rule kRule([](const Case& facts) -> Proposal {
   const Load* culprit = nullptr;
-  Confidence confidence = Confidence::kPossible;
-  for (const Load& load : process.evidence.loads) {
-    if (load.missing.empty() || load.lacks_memory) continue;
+  Confidence confidence = kPossible;
+  for (const Load& load : facts.evidence.loads) {
+    const bool is_driver = common::is_driver(common::library_family(load.missing));
+    if (load.missing.empty() || load.lacks_memory || (is_driver && facts.evidence.missing_driver()))
+      continue;
     std::optional<Confidence> blame = blame_load(facts, load);
     if (!blame) blame = blame_early_load(facts, load);
     // Of several names for one library, the last to be tried is the least particular.
-    if (blame && *blame <= confidence) {
-      culprit = &load;
-      confidence = *blame;
-    }
+    if (!blame || *blame > confidence) continue;
+    culprit = &load;
+    confidence = *blame;
   }
-  if (culprit == nullptr) return std::nullopt;
+  if (culprit == nullptr) return {};
 
-  Verdict verdict{"library-missing", confidence,
-                  fmt::format("{} could not be loaded.", base_name(culprit->missing))};
-  if (!culprit->loader_text.empty()) {
-    verdict.evidence.push_back("The loader said: " + culprit->loader_text);
-  }
-  if (std::string who = who_asked(process, *culprit); !who.empty()) verdict.evidence.push_back(who);
-  append(verdict.evidence, handle_evidence(facts));
-  if (process.ending.crashed()) append(verdict.evidence, library_evidence(process, nullptr));
-  rule_out_memory(facts, verdict);
-  verdict.advice = remedies(facts, *culprit);
+  const std::string_view file = base_name(culprit->missing);
+  Verdict verdict(Cause::kLibraryMissing, confidence, "{} could not be loaded.", file);
+  verdict.stack = culprit->stack;
+  if (!culprit->loader_text.empty()) verdict.because("The loader said: {}", culprit->loader_text);
+  if (base_name(culprit->name) != file) verdict.because("It is needed by {}.", culprit->name);
+  cite_error(facts, verdict);
+  if (facts.ending.crashed()) cite_libraries(facts, nullptr, verdict);
+  advise(facts, file, verdict);
   return verdict;
-}
+});
 
+}  // namespace
 }  // namespace gpushim::rules

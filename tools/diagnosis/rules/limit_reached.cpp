@@ -1,52 +1,47 @@
-#include <fmt/core.h>
-
-#include "tools/base/words.h"
-#include "tools/diagnosis/rules/rules.h"
-#include "tools/diagnosis/rules/shortfall.h"
+#include "tools/diagnosis/rules/failed_request.h"
 
 namespace gpushim::rules {
 namespace {
 
 using format::Refusal;
 
-// A framework's pool sizes itself by the figures that the shim reports, and stops there unrefused.
-Refusal setting_at_fault(const Shortfall& shortfall) {
-  const DeviceMemory& device = shortfall.device;
-  if (shortfall.error != nullptr) return shortfall.refusal;
-  if (device.limit_bytes != 0 && device.limit_bytes < device.total_bytes) return Refusal::kLimit;
+// TensorFlow and XLA size their pools by the figures that the shim reports, and stop there
+// unrefused. XLA's stops at three quarters.
+Refusal setting_at_fault(const FailedRequest& request) {
+  const DeviceMemory& device = request.device;
+  if (request.error != nullptr) return request.refusal;
+  const bool is_sized = !request.facts.exceptions.is_about(Topic::kPyTorchOutOfMemory) &&
+                        std::ranges::any_of(device.owners, &MemoryHolder::can_grow);
+  const bool is_limited = device.limit_bytes != 0 && device.limit_bytes < device.total_bytes;
+  if (is_limited && (is_sized || device.refused_by_limit != 0) &&
+      saturating_add(request.held(), request.bytes) >= device.limit_bytes / 100 * 74) {
+    return Refusal::kLimit;
+  }
   return device.refused_by_headroom != 0 ? Refusal::kHeadroom : Refusal::kNone;
 }
 
-}  // namespace
-
-std::optional<Verdict> limit_reached(const Case& facts) {
-  const std::optional<Shortfall> shortfall = find_shortfall(facts);
-  if (!shortfall) return std::nullopt;
-  const DeviceMemory& device = shortfall->device;
-  const Refusal refusal = setting_at_fault(*shortfall);
-  if (refusal != Refusal::kLimit && refusal != Refusal::kHeadroom) return std::nullopt;
-  // If the card had no room either, a higher limit would not help.
-  const uint64_t room = shortfall->card ? shortfall->card->free_bytes + shortfall->held() -
-                                              device.bytes_at(shortfall->moment)
-                                        : device.total_bytes;
-  if (shortfall->requested > room) return std::nullopt;
+const Rule kRule([](const Case& facts) -> Proposal {
+  const std::optional<FailedRequest> request = find_failed_request(facts);
+  const Refusal refusal = request ? setting_at_fault(*request) : Refusal::kNone;
+  if (refusal != Refusal::kLimit && refusal != Refusal::kHeadroom) return {};
+  const DeviceMemory& device = request->device;
+  const uint64_t live = device.bytes_at(request->moment);
+  // If the GPU had no room either, a higher limit would not help.
+  if (request->bytes > request->free_bytes.value_or(device.total_bytes) + request->held() - live)
+    return {};
 
   const bool is_limit = refusal == Refusal::kLimit;
   const char* variable = is_limit ? "GPUSHIM_LIMIT" : "GPUSHIM_HEADROOM";
-  Verdict verdict{
-      "limit-reached", shortfall->error != nullptr ? Confidence::kCertain : Confidence::kLikely,
-      fmt::format("The shim's own {} of {} ({}) was reached on GPU {}: {}, with {} already held.",
+  Verdict verdict(Cause::kLimitReached, request->error != nullptr ? kCertain : kLikely,
+                  "The shim's own {} of {} ({}) was reached on GPU {}: {}, with {} already held.",
                   is_limit ? "limit" : "headroom",
                   bytes_text(is_limit ? device.limit_bytes : device.headroom_bytes), variable,
-                  device.device, shortfall->request_text(),
-                  bytes_text(device.bytes_at(shortfall->moment))),
-      shortfall->evidence()};
-  if (shortfall->card) verdict.ruled_out.emplace_back("Not the card, which had room for it.");
-  verdict.advice = shortfall->growth_advice();
-  verdict.advice.insert(verdict.advice.begin(),
-                        {fmt::format("{} {}, or use a smaller batch or model.",
-                                     is_limit ? "Raise" : "Lower", variable)});
+                  device.device, request->text(), bytes_text(live));
+  verdict.advise("{} {}, or use a smaller batch or model.", is_limit ? "Raise" : "Lower", variable);
+  request->describe(verdict);
+  if (request->free_bytes) verdict.rule_out("Not the GPU, which had room for it.");
   return verdict;
-}
+});
 
+}  // namespace
 }  // namespace gpushim::rules

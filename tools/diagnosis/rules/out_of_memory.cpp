@@ -1,46 +1,74 @@
-#include <fmt/core.h>
-
-#include "tools/base/words.h"
-#include "tools/diagnosis/rules/rules.h"
-#include "tools/diagnosis/rules/shortfall.h"
+#include "tools/diagnosis/rules/failed_request.h"
+#include "tools/facts/memory_findings.h"
 
 namespace gpushim::rules {
 namespace {
 
-// With no reading of the card, only the process's own figures can show that it had no room.
-bool has_filled_card(const Shortfall& shortfall) {
-  const uint64_t total = shortfall.device.total_bytes;
-  const bool cannot_fit = shortfall.requested > elapsed(shortfall.held(), total);
-  if (!shortfall.card) return cannot_fit || shortfall.held() >= total / 2;
-  const uint64_t used = elapsed(shortfall.card->free_bytes, total);
-  return cannot_fit || (shortfall.was_card_full() && shortfall.held() >= used / 2);
+// With no reading of the GPU, only the process's own figures can show that it had no room.
+bool has_filled_gpu(const FailedRequest& request) {
+  const uint64_t total = request.device.total_bytes;
+  if (request.bytes > saturating_sub(total, request.held())) return true;
+  if (!request.free_bytes) return request.held() >= total / 2;
+  return request.was_gpu_full() && request.held() >= saturating_sub(total, *request.free_bytes) / 2;
 }
 
-}  // namespace
-
-std::optional<Verdict> out_of_memory(const Case& facts) {
-  const std::optional<Shortfall> shortfall = find_shortfall(facts);
-  if (!shortfall || !has_filled_card(*shortfall)) return std::nullopt;
-  const DeviceMemory& device = shortfall->device;
-  const bool is_too_large = shortfall->requested > device.total_bytes;
-  const bool is_proven =
-      shortfall->requested != 0 && shortfall->card && !shortfall->is_for_handle();
-  Verdict verdict{"out-of-memory",
-                  is_too_large || is_proven ? Confidence::kCertain : Confidence::kLikely,
-                  fmt::format("GPU {} ran out of memory: {}, and this process {} {} of its {}.",
-                              device.device, shortfall->request_text(),
-                              shortfall->moment == Moment::kFailure ? "held" : "had held up to",
-                              bytes_text(shortfall->held()), bytes_text(device.total_bytes)),
-                  shortfall->evidence()};
-  if (is_too_large) {
-    verdict.advice.push_back(
-        {"That one request is larger than the GPU: check the shapes at the line that made it."});
-    return verdict;
-  }
-  verdict.advice = shortfall->growth_advice();
-  verdict.advice.insert(verdict.advice.begin(),
-                        {"Use a smaller batch or model, or free what is no longer needed."});
+// The driver was never asked, and had room.
+Verdict capped_pool(const FailedRequest& request) {
+  const DeviceMemory& device = request.device;
+  Verdict verdict(Cause::kOutOfMemory, kLikely,
+                  "The pool on GPU {} ran out of memory at a cap of its own: {}, and this process "
+                  "had held up to {} of the GPU's {}.",
+                  device.device, request.text(), bytes_text(request.held()),
+                  bytes_text(device.total_bytes));
+  verdict.kind = "pool-cap";
+  const auto has = [&](const char* name) {
+    return std::ranges::count(device.owners, name, &MemoryHolder::owner) != 0;
+  };
+  verdict.advise("Raise the framework's cap{}, or use a smaller batch or model.",
+                 request.facts.exceptions.is_about(Topic::kPyTorchOutOfMemory)
+                     ? " (torch.cuda.set_per_process_memory_fraction)"
+                 : has(format::kTensorFlow)
+                     ? " (the logical device's memory_limit, or per_process_gpu_memory_fraction)"
+                 : has(format::kXla) ? " (XLA_PYTHON_CLIENT_MEM_FRACTION)"
+                                     : "");
+  request.describe(verdict);
+  if (device.limit_bytes != 0)
+    verdict.because("GPUSHIM_LIMIT refused nothing, but a cap that is a fraction is one of its {}.",
+                    bytes_text(device.limit_bytes));
   return verdict;
 }
 
+const Rule kRule([](const Case& facts) -> Proposal {
+  const std::optional<FailedRequest> request = find_failed_request(facts);
+  if (!request) return {};
+  const DeviceMemory& device = request->device;
+  const bool is_full = has_filled_gpu(*request);
+  if (!is_full && request->error != nullptr) return {};
+  const bool was_never_refused =
+      facts.process.has_every_error &&
+      std::ranges::none_of(facts.process.errors, [](const Error& each) {
+        return each.code == kOutOfMemory && each.request().refusal != format::Refusal::kStrict;
+      });
+  if (!is_full && was_never_refused && !request->was_gpu_full()) return capped_pool(*request);
+
+  const bool is_too_large = request->bytes > device.total_bytes;
+  // A pool that the shim made grow might have fitted otherwise.
+  const bool is_proven = request->bytes != 0 && request->moment == Moment::kFailure &&
+                         request->free_bytes && !request->is_for_handle() &&
+                         request->grown_pool() == nullptr;
+  Verdict verdict(Cause::kOutOfMemory, is_too_large || is_proven ? kCertain : kLikely,
+                  "GPU {} ran out of memory: {}, and this process {} {} of its {}.", device.device,
+                  request->text(), request->moment == Moment::kFailure ? "held" : "had held up to",
+                  bytes_text(request->held()), bytes_text(device.total_bytes));
+  verdict.kind = is_too_large ? "oversized-request" : rise_text(device).empty() ? "" : "leak";
+  verdict.advise(
+      "{}",
+      is_too_large
+          ? "That one request is larger than the GPU: check the shapes at the line that made it."
+          : "Use a smaller batch or model, or free what is no longer needed.");
+  request->describe(verdict);
+  return verdict;
+});
+
+}  // namespace
 }  // namespace gpushim::rules

@@ -1,69 +1,63 @@
-#include <fmt/core.h>
-
 #include "tools/diagnosis/rules/installation.h"
-#include "tools/diagnosis/rules/rules.h"
-#include "tools/diagnosis/rules/watchdog.h"
-#include "tools/trace/cuda_errors.h"
 
 namespace gpushim::rules {
 namespace {
 
 // Each rerun decides one of the causes that leave no mark in a trace.
-Verdict unknown_handle_failure(const Case& facts, const Error& error) {
-  const LibraryFamily* family = common::family_of_symbol(error.call);
-  Verdict verdict{"unknown", Confidence::kPossible,
-                  fmt::format("{} failed, and the trace does not show why.", error.call),
-                  handle_evidence(facts)};
-  if (family != nullptr) append(verdict.evidence, library_evidence(facts.process, family));
-  rule_out_memory(facts, verdict);
-  if (error.call.starts_with("cudnn")) {
-    verdict.advice.push_back(
-        {"Have the library say why:",
-         facts.rerun("CUDNN_LOGLEVEL_DBG=1 CUDNN_LOGERR_DBG=1 CUDNN_LOGDEST_DBG=stderr")});
-  } else if (error.call.starts_with("cublas")) {
-    verdict.advice.push_back({"Have the library say why:",
-                              facts.rerun("CUBLAS_LOGINFO_DBG=1 CUBLAS_LOGDEST_DBG=stderr")});
+Verdict unknown_handle_failure(const Case& facts, const std::string& call) {
+  Verdict verdict(Cause::kUnknown, kPossible, "{} failed, and the trace does not show why.", call);
+  cite_error(facts, verdict);
+  if (const LibraryFamily* family = common::family_of_symbol(call))
+    cite_libraries(facts, family, verdict);
+  Rerun logging;
+  if (call.starts_with("cudnn")) {
+    logging.environment = {
+        {"CUDNN_LOGLEVEL_DBG", "1"}, {"CUDNN_LOGERR_DBG", "1"}, {"CUDNN_LOGDEST_DBG", "stderr"}};
+  } else if (call.starts_with("cublas")) {
+    logging.environment = {{"CUBLAS_LOGINFO_DBG", "1"}, {"CUBLAS_LOGDEST_DBG", "stderr"}};
   }
-  verdict.advice.push_back({"Rule out a corrupt cache of compiled kernels, which cannot be seen:",
-                            facts.rerun("CUDA_CACHE_PATH=$(mktemp -d)")});
+  if (!logging.environment.empty()) verdict.rerun("Have the library say why:", logging);
+  verdict.rerun("Rule out a corrupt cache of compiled kernels, which cannot be seen:",
+                kWithEmptyCache);
   return verdict;
 }
 
-}  // namespace
-
-Verdict unknown(const Case& facts) {
-  const Process& process = facts.process;
-  if (const Error* error = failed_handle(facts)) return unknown_handle_failure(facts, *error);
-  Verdict verdict{
-      "unknown", Confidence::kPossible,
-      fmt::format("The program {}, and the trace does not show why.", process.ending.text())};
-  if (process.failure) verdict.evidence = error_evidence(process, *process.failure);
-  if (process.has_fault()) {
+// It always proposes, and every other candidate outranks it.
+const Rule kRule([](const Case& facts) -> Proposal {
+  const Symptom& symptom = facts.symptom;
+  const std::optional<Error>& error = facts.process.failure;
+  if (symptom.failed_handle() != nullptr) return unknown_handle_failure(facts, error->call);
+  Verdict verdict(Cause::kUnknown, kPossible, "The program {}, and the trace does not show why.",
+                  facts.ending.text());
+  if (symptom.kind == Symptom::Kind::kFailedCall) {
+    verdict.summary =
+        fmt::format("{}, and then the program {}.", error->text(), facts.ending.text());
+  } else if (error) {
+    verdict.because("{}, {}.", error->text(), when_text(facts, *error));
+  }
+  if (error && error->code != 0 && !error_description(error->code).empty()) {
+    verdict.because("cuda.h says: {}", error_description(error->code));
+  }
+  if (symptom.is_fault()) {
     verdict.summary =
         fmt::format("The context on {} broke with {}, and the trace does not show why.",
-                    gpu_text(process.failure->device), error_label(process.failure->code));
-    if (process.failure->code == kUnknownError) weigh_watchdog(facts, verdict);
-    verdict.advice = suspect_advice(facts);
-    verdict.advice.push_back({"See what the kernel's driver logged:", "dmesg -T | grep -i xid"});
+                    gpu_text(error->device), error->label());
+    if (error->code == kUnknownError) weigh_watchdog(facts, verdict);
+    advise_on_suspects(facts, verdict);
+    suggest_kernel_log(facts, "See what the kernel's driver logged:", "xid", verdict);
     return verdict;
   }
-  if (const Error* error = facts.fatal_error()) {
-    verdict.summary =
-        fmt::format("{}, and then the program {}.", error->text(), process.ending.text());
-    verdict.evidence.erase(verdict.evidence.begin());
-  } else if (process.failure) {
-    verdict.evidence.emplace_back(
+  if (error && symptom.error == nullptr) {
+    verdict.because(
         "The program carried on after that error, so it may have nothing to do with the end.");
   }
-  if (!process.evidence.exceptions.empty()) {
-    verdict.evidence.push_back("Python ended with " + process.evidence.exceptions[0].headline());
-  }
-  verdict.advice.push_back({"Read the program's own error message, at the end of its output."});
-  if (facts.trace.section(format::Section::kErrors).dropped != 0) {
-    verdict.advice.push_back(
-        {"Make room for every error:", facts.rerun("gpushim run --trace-size 128MiB --")});
-  }
+  if (!facts.exceptions.empty())
+    verdict.because("Python ended with {}", facts.exceptions[0].headline());
+  verdict.advise("Read the program's own error message, at the end of its output.");
+  if (facts.process.has_dropped_errors)
+    verdict.rerun("Make room for every error:", {{{"GPUSHIM_TRACE_SIZE", "128MiB"}}});
   return verdict;
-}
+});
 
+}  // namespace
 }  // namespace gpushim::rules

@@ -60,8 +60,10 @@ class Writer {
   PASS_ON(Line, place, source)
   PASS_ON(Step, text, command)
   PASS_ON(Note, text, is_warning)
-  PASS_ON(Answer, cause, confidence, is_healthy, is_unknown, is_about_memory, doubt, summary,
-          evidence, ruled_out, advice, advice_note)
+  PASS_ON(RunnerUp, cause, confidence, summary)
+  PASS_ON(Answer, cause, title, kind, confidence, is_healthy, is_unknown, is_about_memory,
+          is_about_host, doubt, summary, location, evidence, ruled_out, alternatives, advice,
+          advice_note)
   PASS_ON(Headline, name, who, ending)
   PASS_ON(Tile, headline, number, host, trace, state, launches, peak)
   PASS_ON(Processes::Group, state, names, fate, launches, peak, is_subject_alone)
@@ -186,7 +188,7 @@ class Writer {
                  {"series", all(device.series)}};
     if (!device.failure) return made;
     made["failure"]["ns"] = device.failure->elapsed_ns;
-    if (const auto& gpu = device.failure->card) {
+    if (const auto& gpu = device.failure->gpu) {
       made["failure"].update(
           {{"free", gpu->free_bytes}, {"unattributed", gpu->unattributed_bytes}});
     }

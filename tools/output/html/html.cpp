@@ -61,7 +61,7 @@ void write_html(const Report& report, std::ostream& out) {
   std::ostringstream text;
   write_text(report, {}, text);
   const std::string title =
-      clipped(printable(report.subject().name()), 100) + ": " + view::answer(report.verdict).cause;
+      clipped(printable(report.subject().name()), 100) + ": " + std::string(report.verdict.id());
   const std::optional<Trace> trace = reload(report.subject());
   std::string page;
   for (size_t room = html::kFullRoom; room > 0 && (page.empty() || page.size() > kLargestHtml);

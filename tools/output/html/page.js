@@ -13,7 +13,7 @@ function masthead() {
 }
 
 function verdictCard() {
-  const { cause, confidence, summary, evidence, ruled_out, advice, advice_note } = verdict;
+  const { confidence, summary, location, evidence, ruled_out, alternatives, advice, advice_note } = verdict;
   const list = (title, sentences) =>
     sentences.length > 0 && html("div", html("h4", title), html("ul", sentences.map((each) => html("li", each))));
   const step = ({ text, command }) => {
@@ -23,9 +23,11 @@ function verdictCard() {
   return html(
     `section.verdict.${verdict.is_healthy ? "good" : "bad"}`,
     { id: "verdict" },
-    !verdict.is_healthy && html("p.cause", cause.replaceAll("-", " "), !verdict.is_unknown && html("span.badge", confidence)),
+    !verdict.is_healthy && html("p.cause", verdict.title, !verdict.is_unknown && html("span.badge", confidence)),
     html("p.summary", summary),
+    location.line.place && html("div.location", lineView(location.line)),
     html("div.columns", list("Evidence", evidence), list("Ruled out", ruled_out)),
+    list("Or else", alternatives.map((each) => `${each.cause} (${each.confidence}): ${each.summary}`)),
     advice.length > 0 && html("div.advice", html("h4", "Next"), html("ul", advice.map(step)), advice_note && html("p.note", advice_note)),
   );
 }

@@ -1,6 +1,5 @@
 #include "tools/output/json/json.h"
 
-#include "tools/facts/memory_findings.h"
 #include "tools/output/json/value.h"
 #include "tools/output/view/view.h"
 #include "tools/trace/cuda_errors.h"
@@ -77,7 +76,7 @@ Json error_json(const Error& error) {
           {"name", known(error.name())},
           {"count", error.count},
           {"outcome", outcome_name(error.outcome)},
-          {"refused_by", refusal_json(refusal_of(error))}};
+          {"refused_by", refusal_json(error.request().refusal)}};
 }
 
 Json failure_json(const Error& error) {
@@ -143,7 +142,7 @@ Json user_json(const DeviceUser& user) {
 Json out_of_memory_json(const MemoryAtFailure& failure) {
   return {{"live_bytes", failure.live_bytes},
           {"cached_bytes", failure.cached_bytes},
-          {"card", gpu_use_json(failure.card)},
+          {"card", gpu_use_json(failure.gpu)},
           {"host_total_bytes", known(failure.host_total_bytes)},
           {"host_available_bytes",
            failure.host_total_bytes != 0 ? Json(failure.host_available_bytes) : Json()},
@@ -242,7 +241,7 @@ Json process_json(const Diagnosis& diagnosis, bool is_detailed) {
           {"trace", process.trace_path},
           {"command", process.arguments},
           {"directory", known(process.directory)},
-          {"cause", view::answer(diagnosis.verdict).cause},
+          {"cause", diagnosis.verdict.id()},
           {"ending", ending_json(process.ending)},
           {"crash_stack", crash.empty() ? Json() : stack_json(crash)},
           {"seconds", seconds(process.duration_ns())},
@@ -252,7 +251,7 @@ Json process_json(const Diagnosis& diagnosis, bool is_detailed) {
           {"kernel_module", known(process.evidence.kernel_module)},
           {"gpus", array_of(process.evidence.gpus, gpu_json)},
           {"libraries", array_of(process.evidence.libraries, library_json)},
-          {"exceptions", array_of(process.evidence.exceptions, exception_json)},
+          {"exceptions", array_of(process.ending.exceptions, exception_json)},
           {"environment", process.environment},
           {"changes", array_of(process.changes, change_json)},
           {"calls", process.activity.calls},
@@ -272,14 +271,21 @@ Json verdict_json(const Report& report) {
   const auto sentence = [](const view::Step& step) {
     return step.command.empty() ? step.text : step.text + " " + step.command;
   };
+  const auto runner_up = [](const view::RunnerUp& each) {
+    return Json{{"cause", each.cause}, {"confidence", each.confidence}, {"summary", each.summary}};
+  };
+  const std::optional<Frame> line = user_frame(answer.location);
   return {{"cause", answer.cause},
+          {"kind", known(answer.kind)},
           {"confidence", answer.confidence},
           {"pid", answer.is_healthy ? Json() : Json(report.subject().pid)},
           {"rank", answer.is_healthy ? Json() : known(report.subject().rank)},
           {"summary", answer.summary},
+          {"location", line ? python_frame(*line) : Json()},
           {"evidence", answer.evidence},
           {"ruled_out", answer.ruled_out},
-          {"advice", array_of(answer.advice, sentence)}};
+          {"advice", array_of(answer.advice, sentence)},
+          {"alternatives", array_of(answer.alternatives, runner_up)}};
 }
 
 // Writes an object with one more member, an array, an item at a time. The stacks of a thousand

@@ -42,10 +42,15 @@ class TextReport {
     page_.section(answer_.is_healthy ? "Result" : "Cause");
     page_.paragraph(answer_.doubt + answer_.summary,
                     answer_.is_healthy ? Style::kPlain : Style::kBad);
+    const view::Sites sites = view::sites(process_, full_);
+    write_location(sites);
     for (const std::string& sentence : answer_.evidence) page_.paragraph(sentence);
     for (const std::string& sentence : answer_.ruled_out) page_.paragraph(sentence);
+    page_.section("Or else");
+    for (const view::RunnerUp& each : answer_.alternatives) {
+      page_.paragraph(fmt::format("{} ({}): {}", each.cause, each.confidence, each.summary));
+    }
 
-    const view::Sites sites = view::sites(process_, full_);
     write_sites(sites.crash);
     if (!process_.has_fault()) write_sites(sites.in_flight);
     write_suspects();
@@ -96,6 +101,17 @@ class TextReport {
     list(stack.python_inferred ? "    Python, inferred from another thread:" : "    Python:",
          stack.python_frames());
     list("    Native:", stack.native_frames());
+  }
+
+  // Its source is quoted once.
+  void write_location(const view::Sites& sites) {
+    bool is_below = process_.has_fault();
+    for (const auto* list : {&sites.failure, &sites.crash, &sites.exception, &sites.in_flight}) {
+      is_below |= !list->empty() && list->front().stack == answer_.location;
+    }
+    for (const view::Line& line : view::own_lines(process_, answer_.location, 1)) {
+      page_.table({{{"at " + line.place, Style::kStrong}, {is_below ? "" : source_of(line)}}});
+    }
   }
 
   void write_sites(const std::vector<view::Site>& sites) {

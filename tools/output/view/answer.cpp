@@ -6,22 +6,28 @@ namespace gpushim::view {
 
 Answer answer(const Verdict& verdict) {
   Answer answer;
-  answer.cause = verdict.cause;
+  answer.cause = verdict.id();
+  answer.title = row_of(verdict.cause).title;
+  answer.kind = verdict.kind;
   answer.confidence = confidence_name(verdict.confidence);
   answer.is_healthy = verdict.is_healthy();
-  answer.is_unknown = verdict.cause == "unknown";
-  answer.is_about_memory = contains(verdict.cause, "memory") || verdict.cause == "limit-reached" ||
-                           verdict.cause == "other-process" ||
-                           verdict.cause == "pool-starved-library" ||
-                           verdict.cause == "growth-fragmented";
+  answer.is_unknown = verdict.cause == Cause::kUnknown;
+  answer.is_about_memory = row_of(verdict.cause).shows == Shows::kGpuMemory;
+  answer.is_about_host = row_of(verdict.cause).shows == Shows::kHostMemory;
   if (answer.is_unknown) {
     answer.doubt = "Unknown. ";
   } else if (verdict.confidence != Confidence::kCertain) {
     answer.doubt = verdict.confidence == Confidence::kLikely ? "Likely: " : "Possible: ";
   }
   answer.summary = verdict.summary;
+  const std::optional<Frame> line = user_frame(verdict.stack);
+  if (line && line->line != 0 && !line->file.empty()) answer.location = verdict.stack;
   answer.evidence = verdict.evidence;
   answer.ruled_out = verdict.ruled_out;
+  for (const auto& [cause, confidence, summary] : verdict.alternatives) {
+    answer.alternatives.push_back(
+        {std::string(row_of(cause).id), confidence_name(confidence), summary});
+  }
   for (const Advice& advice : verdict.advice) {
     answer.advice.push_back({advice.text, advice.command});
     if (contains(advice.command, "***")) {

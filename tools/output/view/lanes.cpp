@@ -21,9 +21,8 @@ constexpr size_t kKeptOfEachLane = 6;
 
 // The last few of each stream, the last of all, and the waits among those. What came after the
 // fault is only its echo.
-std::vector<TimelineEvent> last_events(const Trace& trace, size_t most) {
+std::vector<TimelineEvent> last_events(const Trace& trace, format::Time end, size_t most) {
   const std::vector<TimelineEvent> timeline = find_timeline(trace);
-  const format::Time end = trace.first_fault ? trace.first_fault->failure.time : UINT64_MAX;
   const size_t most_lanes = std::max<size_t>(most / 8, 1);
   std::map<uint64_t, size_t> counts;
   for (auto event = timeline.rbegin(); event != timeline.rend(); ++event) {
@@ -62,7 +61,9 @@ std::string size_text(const TimelineEvent& event) {
 std::vector<LaneEvent> lanes(const Report& report, const Trace& trace, size_t most) {
   TraceSymbols symbols(trace, *report.symbols);
   std::vector<LaneEvent> found;
-  for (const TimelineEvent& event : last_events(trace, most)) {
+  for (const TimelineEvent& event : last_events(
+           trace, report.subject().has_fault() ? report.subject().failure->record.time : UINT64_MAX,
+           most)) {
     const format::EventRecord& record = *event.record;
     const KernelName* kernel = event.kernel(symbols);
     const auto seconds = static_cast<double>(elapsed(report.subject().began, record.time)) / 1e9;

@@ -39,10 +39,7 @@ void add_holders(const Process& process, size_t most, MemoryUse& use) {
   }
   std::ranges::stable_sort(holders, std::greater(), [](auto& each) { return each.held.bytes; });
   for (; holders.size() > most; holders.pop_back()) ++use.holders_left_out;
-  const auto is_pool = [](const Holder& each) {
-    const std::string& owner = each.largest->owner;
-    return owner == format::kPyTorch || owner == format::kTensorFlow || owner == format::kXla;
-  };
+  const auto is_pool = [](const Holder& each) { return each.largest->is_framework(); };
   if (std::ranges::any_of(holders, is_pool)) {
     use.notes.push_back(
         {"These lines made a framework's pool grow; other tensors may use it now."});
@@ -52,8 +49,8 @@ void add_holders(const Process& process, size_t most, MemoryUse& use) {
 // Squares the process's figure with nvidia-smi's.
 void add_whole_gpu(bool full, MemoryUse& use) {
   const DeviceMemory& device = *use.device;
-  const bool is_at_failure = device.failure && device.failure->card;
-  const auto& gpu = is_at_failure ? device.failure->card : device.latest;
+  const bool is_at_failure = device.failure && device.failure->gpu;
+  const auto& gpu = is_at_failure ? device.failure->gpu : device.latest;
   if (!gpu || (gpu->unattributed_bytes == 0 && !full)) return;
   std::string text = fmt::format(
       "At {} the GPU had {} free, {} allocated here, and {} in contexts, code, pools' caches and "
@@ -87,7 +84,7 @@ void add_refusals(MemoryUse& use) {
 std::vector<MemoryUse> memory(const Process& process, const Answer& answer, bool full) {
   const Memory& memory = process.memory;
   const DeviceMemory& pinned = memory.pinned_host;
-  const size_t brief = answer.is_about_memory ? 5 : 3;
+  const size_t brief = answer.is_about_memory || answer.is_about_host ? 5 : 3;
   const size_t most = full ? SIZE_MAX : brief;
   const bool wants_detail = (answer.is_about_memory || answer.is_healthy) && !pinned.failure;
   // The one that failed, or else the fullest.
@@ -97,7 +94,8 @@ std::vector<MemoryUse> memory(const Process& process, const Answer& answer, bool
 
   std::vector<MemoryUse> uses;
   for (const DeviceMemory& device : memory.devices) {
-    if (device.peak_bytes == 0 && !device.failure && !full) continue;
+    const bool is_idle = device.peak_bytes == 0 && !device.failure;
+    if (!full && (is_idle || answer.is_about_host)) continue;
     MemoryUse& use = uses.emplace_back(summary(fmt::format("GPU {}", device.device), device, full));
     if (full || (wants_detail && &device == &*main)) {
       add_holders(process, most, use);

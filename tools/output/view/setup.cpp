@@ -2,9 +2,8 @@
 #include <fmt/core.h>
 
 #include "tools/base/words.h"
-#include "tools/diagnosis/rules/versions.h"
+#include "tools/facts/versions.h"
 #include "tools/output/view/view.h"
-#include "tools/trace/cuda_errors.h"
 
 namespace gpushim::view {
 
@@ -12,10 +11,8 @@ Table libraries(const Process& process) {
   const Evidence& evidence = process.evidence;
   Table rows;
   for (const Gpu& gpu : evidence.gpus) {
-    rows.push_back(
-        {fmt::format("GPU {}: {}", gpu.record.ordinal, gpu.name),
-         fmt::format("capability {}.{}", gpu.record.capability_major, gpu.record.capability_minor),
-         gpu.pci_address});
+    rows.push_back({fmt::format("GPU {}: {}", gpu.record.ordinal, gpu.name),
+                    "capability " + gpu.capability.text(), gpu.pci_address});
   }
   if (!evidence.kernel_module.empty())
     rows.push_back({"Kernel module", evidence.kernel_module, ""});
@@ -45,17 +42,11 @@ Table variables(const Process& process) {
 }
 
 std::string changes(const Process& process, const Answer& answer, bool full) {
-  // What the shim changes is how memory is allocated.
-  const auto& failure = process.failure;
-  const bool may_matter =
-      failure && (failure->code == kOutOfMemory || failure->is_library_handle());
-  if (process.changes.empty() || !(full || answer.is_healthy || may_matter)) return {};
-  std::vector<std::string> each;
-  for (const ChangedVariable& change : process.changes) {
-    each.push_back(fmt::format("{}={}{}", change.name, change.value,
-                               change.previous ? " (was " + *change.previous + ")" : ""));
-  }
-  return fmt::format("The shim set {}. GPUSHIM_GROWTH=off changes nothing.", joined(each, ", "));
+  const std::vector pools(process.grown_pools.begin(), process.grown_pools.end());
+  if (pools.empty() || !(full || answer.is_healthy || answer.is_about_memory)) return {};
+  return fmt::format(
+      "The shim made the pool of {} grow as it was needed. GPUSHIM_GROWTH=off changes nothing.",
+      joined(pools, " and "));
 }
 
 }  // namespace gpushim::view

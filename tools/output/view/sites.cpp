@@ -91,8 +91,8 @@ Sites sites(const Process& process, bool full) {
   const bool gave_up = process.failure && ending.code == kAbortSignal;
   if (!ending.crash_stack.empty() && (full || !gave_up)) found.crash = {crash_site(process)};
   // The answer quotes the exception if it matters.
-  if (full && !process.evidence.exceptions.empty()) {
-    const PythonException& exception = process.evidence.exceptions.front();
+  if (full && !process.ending.exceptions.empty()) {
+    const PythonException& exception = process.ending.exceptions.front();
     found.exception = {{"Raised", exception.headline(), exception.stack}};
   }
   const bool was_cut_short = !process.has_fault() && (ending.failed() || ending.interrupted());

@@ -38,18 +38,26 @@ struct Step {
   std::string command;
 };
 
+struct RunnerUp {
+  std::string cause, confidence, summary;
+};
+
 // All that any output knows of a verdict.
 struct Answer {
-  std::string cause;
-  std::string confidence;
+  std::string cause, title, kind, confidence;
   bool is_healthy = false;
   bool is_unknown = false;
+  // The GPU's memory, or else the host's.
   bool is_about_memory = false;
+  bool is_about_host = false;
   // "Likely: ", to go before the summary where nothing else shows the confidence.
   std::string doubt;
   std::string summary;
+  // Empty unless it has a line of source to look at.
+  Stack location;
   std::vector<std::string> evidence;
   std::vector<std::string> ruled_out;
+  std::vector<RunnerUp> alternatives;
   std::vector<Step> advice;
   // What to know before pasting a command. Usually empty.
   std::string advice_note;
@@ -183,7 +191,7 @@ Table errors(const Process& process);
 Table libraries(const Process& process);
 // Name, value and who set it.
 Table variables(const Process& process);
-// A sentence, if the shim set variables and that may matter to the answer.
+// A sentence, if the shim made a pool grow and that may matter to the answer.
 std::string changes(const Process& process, const Answer& answer, bool full);
 
 }  // namespace gpushim::view

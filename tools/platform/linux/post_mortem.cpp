@@ -23,7 +23,8 @@ std::optional<uint64_t> kills_in(const std::string& path) {
 
 }  // namespace
 
-std::vector<std::string> loader_complaints(const std::string& program, const ChildEnding& ending) {
+std::vector<MissingLibrary> loader_complaints(const std::string& program,
+                                              const ChildEnding& ending) {
   constexpr int32_t kLoaderFailed = 127;
   if (ending.kind != format::Ending::kExited || ending.code != kLoaderFailed) return {};
   // ldd has the loader search just as it did, and runs none of the program.
@@ -32,15 +33,14 @@ std::vector<std::string> loader_complaints(const std::string& program, const Chi
   // NOLINTNEXTLINE(bugprone-command-processor): the one word that is not ours is quoted.
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> output(popen(command.c_str(), "re"),
                                                                pclose);
-  std::vector<std::string> complaints;
+  std::vector<MissingLibrary> complaints;
   std::array<char, 4096> line{};
   while (output && std::fgets(line.data(), line.size(), output.get()) != nullptr) {
     const std::string_view text = line.data();
     const size_t end = text.find(" => not found");
     if (end == std::string_view::npos) continue;
     const size_t start = text.find_first_not_of('\t');
-    complaints.push_back(std::string(text.substr(start, end - start)) +
-                         ": cannot open shared object file: No such file or directory");
+    complaints.push_back({std::string(text.substr(start, end - start)), ""});
   }
   return complaints;
 }

@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -146,31 +145,6 @@ std::vector<std::string> system_libraries() {
     // Some systems, such as NixOS, have no cache.
   }
   return paths;
-}
-
-std::string default_jit_cache() {
-  const char* home = std::getenv("HOME");
-  return home != nullptr ? fmt::format("{}/.nv/ComputeCache", home) : "";
-}
-
-std::string obstacle_to_writing(const std::string& path) {
-  constexpr uint64_t kLeastRoom = 1 << 20;
-  const std::string nearest = nearest_that_exists(path).string();
-  struct stat status {};
-  struct statfs disk {};
-  if (stat(nearest.c_str(), &status) != 0 || statfs(nearest.c_str(), &disk) != 0) return {};
-  std::error_code error;
-  const bool exists = fs::exists(path, error);
-  if (!exists && !S_ISDIR(status.st_mode)) return nearest + " is not a folder";
-  // A folder that its owner has opened to others is meant to be shared.
-  if (exists && status.st_uid != geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
-    return fmt::format("{} belongs to user {}", nearest, status.st_uid);
-  }
-  if (faccessat(AT_FDCWD, nearest.c_str(), W_OK, AT_EACCESS) != 0) {
-    return fmt::format("{} cannot be written ({})", nearest, std::strerror(errno));
-  }
-  const uint64_t room = (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_bsize;
-  return disk.f_blocks != 0 && room < kLeastRoom ? nearest + " is on a full disk" : "";
 }
 
 std::string network_file_system(const std::string& path) {

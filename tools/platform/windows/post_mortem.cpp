@@ -1,7 +1,5 @@
 #include "tools/platform/post_mortem.h"
 
-#include <fmt/core.h>
-
 #include <filesystem>
 #include <set>
 
@@ -41,13 +39,14 @@ std::vector<std::string> imports_of(const fs::path& file) {
 
 }  // namespace
 
-std::vector<std::string> loader_complaints(const std::string& program, const ChildEnding& ending) {
+std::vector<MissingLibrary> loader_complaints(const std::string& program,
+                                              const ChildEnding& ending) {
   constexpr uint32_t kDllNotFound = 0xC0000135;
   if (static_cast<uint32_t>(ending.code) != kDllNotFound) return {};
   std::vector<fs::path> waiting = {search(nullptr, program, L".exe")};
   const fs::path own_folder = waiting[0].parent_path();
   std::set<std::string> seen;
-  std::vector<std::string> complaints;
+  std::vector<MissingLibrary> complaints;
   while (!waiting.empty()) {
     const fs::path importer = waiting.back();
     waiting.pop_back();
@@ -62,8 +61,7 @@ std::vector<std::string> loader_complaints(const std::string& program, const Chi
         waiting.push_back(found);
         continue;
       }
-      complaints.push_back(
-          fmt::format("{}: cannot be found, and {} needs it", name, importer.filename().string()));
+      complaints.push_back({name, importer.filename().string()});
     }
   }
   return complaints;

@@ -43,15 +43,6 @@ Handle open_inherited(const fs::path& path, DWORD creation, DWORD flags) {
   return own(file);
 }
 
-fs::path nearest_that_exists(const std::string& path) {
-  std::error_code error;
-  fs::path nearest = fs::absolute(path, error);
-  while (!fs::exists(nearest, error) && nearest.has_relative_path()) {
-    nearest = nearest.parent_path();
-  }
-  return nearest;
-}
-
 }  // namespace
 
 Probed run_probe(const Probe& probe) {
@@ -117,30 +108,6 @@ std::vector<std::string> system_libraries() {
     paths.push_back(entry.path().string());
   }
   return paths;
-}
-
-std::string default_jit_cache() {
-  const char* data = std::getenv("APPDATA");
-  return data != nullptr ? fmt::format(R"({}\NVIDIA\ComputeCache)", data) : "";
-}
-
-std::string obstacle_to_writing(const std::string& path) {
-  constexpr uint64_t kLeastRoom = 1 << 20;
-  const fs::path nearest = nearest_that_exists(path);
-  std::error_code error;
-  if (!fs::exists(path, error) && !fs::is_directory(nearest, error)) {
-    return nearest.string() + " is not a folder";
-  }
-  HANDLE opened = CreateFileW(nearest.c_str(), FILE_WRITE_DATA, kShareAll, nullptr, OPEN_EXISTING,
-                              FILE_FLAG_BACKUP_SEMANTICS, nullptr);
-  if (opened != INVALID_HANDLE_VALUE) {
-    CloseHandle(opened);
-  } else if (GetLastError() == ERROR_ACCESS_DENIED) {
-    return fmt::format("{} cannot be written ({})", nearest.string(),
-                       error_text(ERROR_ACCESS_DENIED));
-  }
-  return fs::space(nearest, error).available < kLeastRoom ? nearest.string() + " is on a full disk"
-                                                          : "";
 }
 
 std::string network_file_system(const std::string& path) {

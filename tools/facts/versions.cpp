@@ -1,13 +1,15 @@
 // Sources, all under https://docs.nvidia.com:
-//   PTX, driver branches and each card's first CUDA: the table "PTX Release History" in
+//   PTX, driver branches and each GPU's first CUDA: the table "PTX Release History" in
 //     /cuda/parallel-thread-execution, and "CUDA Toolkit and Corresponding Driver Versions" in
 //     /cuda/cuda-toolkit-release-notes
-//   Dropped cards, and minor version compatibility: the same release notes
+//   Dropped GPUs, and minor version compatibility: the same release notes
 //   cuDNN: the support matrix of each release, under /deeplearning/cudnn
-#include "tools/diagnosis/rules/versions.h"
+#include "tools/facts/versions.h"
 
 #include <algorithm>
 #include <charconv>
+
+#include "tools/base/words.h"
 
 namespace gpushim {
 namespace {
@@ -33,7 +35,7 @@ constexpr std::nullopt_t kNone = std::nullopt;
 using V = Version;
 
 // Jetson boards (3.2, 5.3, 6.2, 7.2, 8.7, 10.1, 11.0) get builds of their own, with JetPack.
-constexpr Card kGpus[] = {
+constexpr Architecture kGpus[] = {
     {{3, 0}, "Kepler", {4, 2}, {4, 2}, V{11, 0}, kNone},
     {{3, 2}, "Kepler", {6, 0}, {6, 0}, V{11, 0}, kNone},
     {{3, 5}, "Kepler", {5, 0}, {4, 2}, V{12, 0}, kNone},
@@ -79,7 +81,23 @@ std::optional<Version> parse_version(std::string_view text) {
   return version;
 }
 
-const Card* find_card(Version capability) { return find_row(kGpus, &Card::capability, capability); }
+std::string_view version_in_name(std::string_view path) {
+  const std::string_view name = base_name(path);
+  if (const size_t at = name.find(".so."); at != std::string_view::npos) return name.substr(at + 4);
+  const size_t at = name.find("64_");
+  if (at == std::string_view::npos) return {};
+  const std::string_view rest = name.substr(at + 3);
+  return rest.substr(0, rest.find_first_not_of("0123456789"));
+}
+
+bool may_be_same_release(std::string_view one, std::string_view other) {
+  if (one.size() > other.size()) std::swap(one, other);
+  return other.starts_with(one) && (other.size() == one.size() || other[one.size()] == '.');
+}
+
+const Architecture* find_architecture(Version capability) {
+  return find_row(kGpus, &Architecture::capability, capability);
+}
 
 std::optional<uint32_t> driver_branch_of(Version cuda) {
   const Release* release = find_row(kReleases, &Release::cuda, cuda);

@@ -1,8 +1,8 @@
-#include "shim/memory/owner_names.h"
+#include "shim/common/owner_names.h"
 
 #include "shim/format/memory.h"
 
-namespace gpushim::memory {
+namespace gpushim::common {
 namespace {
 
 struct Product {
@@ -61,4 +61,4 @@ std::string_view owner_of_library(std::string_view path) {
   return file;
 }
 
-}  // namespace gpushim::memory
+}  // namespace gpushim::common

@@ -1,4 +1,4 @@
-// Which versions of NVIDIA's software go with each other, and with which card. A question that the
+// Which versions of NVIDIA's software go with each other, and with which GPU. A question that the
 // tables cannot answer gets no answer, never a guess.
 #pragma once
 
@@ -10,7 +10,7 @@
 
 namespace gpushim {
 
-// Of CUDA, cuDNN or the PTX ISA; also a card's compute capability.
+// Of CUDA, cuDNN or the PTX ISA; also a GPU's compute capability.
 struct Version {
   uint32_t major = 0;
   uint32_t minor = 0;
@@ -26,13 +26,18 @@ constexpr Version cuda_version(uint32_t number) { return {number / 1000, number 
 // The first two numbers of "9.10.2.21", "580.65.06" or "12".
 std::optional<Version> parse_version(std::string_view text);
 
-struct Card {
+// "9.1.0" from libcudnn.so.9.1.0, and "9" from cudnn64_9.dll.
+std::string_view version_in_name(std::string_view path);
+// "9.1.0" may be the same release as "9.1.0.70".
+bool may_be_same_release(std::string_view one, std::string_view other);
+
+struct Architecture {
   Version capability;
   // "Ampere".
-  const char* architecture;
-  // The first CUDA that can build for exactly this card.
+  const char* name;
+  // The first CUDA that can build for exactly this GPU.
   Version first_cuda;
-  // The first CUDA whose machine code runs on it, which may have been built for an earlier card of
+  // The first CUDA whose machine code runs on it, which may have been built for an earlier GPU of
   // the same major capability. Anything older runs only through PTX, if it carries any.
   Version first_compatible_cuda;
   // The first CUDA that no longer supports it.
@@ -41,8 +46,8 @@ struct Card {
   std::optional<Version> first_cudnn;
 };
 
-// Null for a card that is newer than the table, or older than Kepler.
-const Card* find_card(Version capability);
+// Null for a GPU that is newer than the table, or older than Kepler.
+const Architecture* find_architecture(Version capability);
 
 // The driver branch, such as 570, that came with a release of CUDA. Its PTX and its newest calls
 // need that one.

@@ -3,10 +3,10 @@
 
 #include <string_view>
 
-namespace gpushim::memory {
+namespace gpushim::common {
 
 // "PyTorch", or the file's name if it is of no known product. Empty for the driver, the runtime and
 // libffi, which allocate only on behalf of their callers.
 std::string_view owner_of_library(std::string_view path);
 
-}  // namespace gpushim::memory
+}  // namespace gpushim::common

@@ -1,0 +1,170 @@
+#include "tools/diagnosis/job/job.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <set>
+#include <tuple>
+
+namespace gpushim {
+namespace {
+
+constexpr int64_t kSecond = kOneSecond;
+// Ranks start within this of each other, unless a clock is wrong or they waited for resources.
+constexpr int64_t kUsualStartSpread = 30 * kSecond;
+
+// A damaged trace can hold any time, and differences of these must not overflow.
+int64_t calendar(const Process& process, format::Time time) {
+  return static_cast<int64_t>(std::min(process.unix_ns(time), uint64_t{1} << 61));
+}
+
+struct Span {
+  int64_t begin = INT64_MAX;
+  int64_t end = 0;
+
+  void cover(const Process& process) {
+    begin = std::min(begin, calendar(process, process.began));
+    end = std::max(end, calendar(process, process.ending.time));
+  }
+};
+
+// A host that merely started late still ends with the others.
+bool is_shifted(const Span& span, const Span& reference) {
+  const int64_t at_begin = span.begin - reference.begin;
+  const int64_t at_end = span.end - reference.end;
+  if (std::abs(at_begin) < kUsualStartSpread) return false;
+  const bool never_met = span.begin > reference.end || span.end < reference.begin;
+  return never_met || std::abs(at_begin - at_end) < std::abs(at_begin) / 2;
+}
+
+}  // namespace
+
+Job::Job(std::vector<Process>& processes) {
+  sort_and_index(processes);
+  std::set<const Process*> launchers;
+  for (const Process& child : processes) {
+    const Process* parent = child.rank ? find(child.parent_pid, child) : nullptr;
+    if (parent != nullptr &&
+        (parent->job.launcher != child.job.launcher || parent->job.size != child.job.size)) {
+      launchers.insert(parent);
+    }
+  }
+  for (Process& each : processes) {
+    if (!launchers.contains(&each)) continue;
+    each.rank.reset();
+    each.job = {};
+  }
+  sort_and_index(processes);
+
+  for (const Process& each : processes) {
+    const Process* parent = find(each.parent_pid, each);
+    members_.push_back({each, parent, find_symptom(each, parent),
+                        each.rank && (parent == nullptr || !parent->rank)});
+  }
+  for (const Member& each : members_) {
+    if (each.is_rank && each.parent) members_[each.parent - processes.data()].is_launcher = true;
+  }
+  find_starts();
+  // A later start may have run on other hosts, which would look like a wrong clock.
+  const auto has_rank = [&](const std::vector<size_t>& start) {
+    return std::ranges::any_of(start, [&](size_t index) { return members_[index].is_rank; });
+  };
+  if (std::ranges::count_if(starts_, has_rank) == 1) find_clock_errors();
+}
+
+void Job::sort_and_index(std::vector<Process>& processes) {
+  std::ranges::stable_sort(processes, {}, [](const Process& each) {
+    return std::tie(each.rank, each.began_unix_ns, each.host, each.pid, each.trace_path);
+  });
+  by_pid_.clear();
+  for (const Process& each : processes) by_pid_[{each.host, each.pid}].push_back(&each);
+}
+
+const Process* Job::find(uint32_t pid, const Process& other) const {
+  const auto found = by_pid_.find({other.host, pid});
+  if (found == by_pid_.end() || pid == other.pid) return nullptr;
+  return std::ranges::max(found->second, {}, [&](const Process* each) {
+    return each->began_unix_ns <= other.began_unix_ns ? each->began_unix_ns : 0;
+  });
+}
+
+// The job has been started again when a rank begins whose earlier processes have all ended, or
+// when a command does, as in a preloaded shell or a scheduler's script.
+void Job::find_starts() {
+  struct Start {
+    // By rank: the first process to hold it, and when the last ended.
+    std::map<uint32_t, std::pair<uint32_t, int64_t>> holders;
+    int64_t failures_ended = 0;
+  } start;
+  std::vector<size_t> order(members_.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto began = [&](size_t index) {
+    return calendar(members_[index].process, members_[index].process.began);
+  };
+  std::ranges::stable_sort(order, {}, began);
+  std::map<std::string_view, std::set<uint32_t>> pids_by_host;
+  int64_t all_ended = 0;
+  for (const size_t index : order) {
+    const Process& process = members_[index].process;
+    const bool has_failed = members_[index].symptom.kind != Symptom::Kind::kNone;
+    std::set<uint32_t>& pids = pids_by_host[process.host];
+    bool is_new = starts_.empty();
+    if (!process.rank) {
+      // A healthy process that outlives a failed command does not tie the next one to it.
+      const int64_t ended =
+          has_failed && start.failures_ended != 0 ? start.failures_ended : all_ended;
+      // The first process of a host may only seem late, by a wrong clock.
+      is_new |= !pids.empty() && ended < began(index) && !pids.contains(process.pid) &&
+                !pids.contains(process.parent_pid);
+    } else if (start.holders.contains(*process.rank)) {
+      // A process that vanished may have lived on, and one that called exec has.
+      const auto [pid, ended] = start.holders[*process.rank];
+      is_new |= ended < began(index) && pid != process.pid && pid != process.parent_pid;
+    }
+    if (is_new) start = {};
+    (is_new ? starts_.emplace_back() : starts_.back()).push_back(index);
+
+    const int64_t end = calendar(process, process.ending.time);
+    pids.insert(process.pid);
+    all_ended = std::max(all_ended, end);
+    if (has_failed) start.failures_ended = std::max(start.failures_ended, end);
+    if (!process.rank) continue;
+    int64_t& held_until =
+        start.holders.try_emplace(*process.rank, process.pid, 0).first->second.second;
+    held_until = std::max(held_until, end);
+  }
+  for (std::vector<size_t>& each : starts_) std::ranges::sort(each);
+}
+
+void Job::find_clock_errors() {
+  std::map<std::string, Span> spans;
+  for (const Member& each : members_) {
+    if (each.process.rank) spans[each.process.host].cover(each.process);
+  }
+  // The host in the middle is believed; of two, the one with the lowest rank.
+  std::vector<Span> by_begin;
+  for (const auto& [host, span] : spans) by_begin.push_back(span);
+  std::ranges::stable_sort(by_begin, {}, &Span::begin);
+  const auto lowest = std::ranges::find_if(members_, &Member::is_rank);
+  const Span reference =
+      spans.size() > 2 ? by_begin[by_begin.size() / 2] : spans[lowest->process.host];
+  for (const auto& [host, span] : spans) {
+    if (is_shifted(span, reference)) clock_errors_[host] = span.begin - reference.begin;
+  }
+}
+
+int64_t Job::when(const Process& process, format::Time time) const {
+  const auto error = clock_errors_.find(process.host);
+  return calendar(process, time) - (error != clock_errors_.end() ? error->second : 0);
+}
+
+bool Job::is_surely_before(const Process& one, format::Time its_time, const Process& other,
+                           format::Time others_time) const {
+  const int64_t lead = when(other, others_time) - when(one, its_time);
+  if (one.host == other.host) return lead > 0;
+  // Either the clocks agree or the ranks began together, and it must hold both ways.
+  const int64_t head_start = when(other, other.began) - when(one, one.began);
+  return lead > kSecond && lead - head_start > kSecond;
+}
+
+}  // namespace gpushim

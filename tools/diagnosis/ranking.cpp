@@ -1,0 +1,86 @@
+#include "tools/diagnosis/ranking.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace gpushim {
+namespace {
+
+using enum Confidence;
+
+std::vector<Proposal (*)(const Case&)>& rules() {
+  static std::vector<Proposal (*)(const Case&)> all;
+  return all;
+}
+
+// The other's evidence is then no argument against it. But a guess never displaces a certainty.
+bool displaces(const Verdict& one, const Verdict& other) {
+  return row_of(one.cause).explains(row_of(other.cause)) &&
+         (one.confidence != kPossible || other.confidence != kCertain);
+}
+
+Verdict no_failure(const Process& process) {
+  if (process.ending.killed()) {
+    return {Cause::kNone, kLikely,
+            "No failure: a worker was ended by a signal, and its parent exited normally."};
+  }
+  return {Cause::kNone, process.has_every_error ? kCertain : kPossible,
+          "No failure{}: the program {}.", process.ending.is_running() ? " so far" : "",
+          process.ending.text()};
+}
+
+// A failed call and the end are joined only by time, unless the exception says more.
+void weigh_link_to_end(const Case& facts, Verdict& verdict) {
+  const Symptom& symptom = facts.symptom;
+  if (symptom.kind != Symptom::Kind::kFailedCall || facts.ending.confirms(symptom.time)) return;
+  if (!facts.exceptions.empty()) {
+    verdict.limit_to(kLikely);
+    const std::string sentence = "Python ended with " + facts.exceptions[0].headline();
+    if (std::ranges::count(verdict.evidence, sentence) == 0) verdict.evidence.push_back(sentence);
+  } else if (symptom.error->record.next_allocation != 0) {
+    verdict.limit_to(kLikely);
+    verdict.because("A much smaller allocation then succeeded, but no kernel was launched again.");
+  }
+}
+
+}  // namespace
+
+Rule::Rule(Proposal (*propose)(const Case&)) { rules().push_back(propose); }
+
+Verdict choose_verdict(const std::vector<Verdict>& candidates) {
+  const auto standing = [&](const Verdict& verdict) {
+    const auto is_above = [&](const Verdict& other) { return displaces(other, verdict); };
+    return std::tuple(std::ranges::any_of(candidates, is_above), verdict.confidence, verdict.cause);
+  };
+  std::vector<const Verdict*> order;
+  for (const Verdict& each : candidates) order.push_back(&each);
+  std::ranges::sort(order, {}, [&](const Verdict* each) { return standing(*each); });
+
+  Verdict best = *order[0];
+  for (const Verdict* each : order) {
+    // What a cause explains is only how it showed itself, unless that cause is in doubt.
+    const bool is_explained = std::ranges::any_of(candidates, [&](const Verdict& other) {
+      return other.confidence != kPossible && displaces(other, *each);
+    });
+    if (each == order[0] || is_explained || each->cause == Cause::kUnknown) continue;
+    best.alternatives.push_back(
+        {each->cause, std::max(each->confidence, best.confidence), each->summary});
+  }
+  return best;
+}
+
+Verdict diagnose(const Job& job, const Member& member) {
+  if (member.symptom.kind == Symptom::Kind::kNone) return no_failure(member.process);
+  const Case facts{job, member.process, member.symptom};
+  std::vector<Verdict> candidates;
+  for (const auto propose : rules()) {
+    Proposal proposal = propose(facts);
+    if (!proposal) continue;
+    weigh_link_to_end(facts, *proposal);
+    if (proposal->stack.empty()) proposal->stack = member.symptom.stack;
+    candidates.push_back(std::move(*proposal));
+  }
+  return choose_verdict(candidates);
+}
+
+}  // namespace gpushim

@@ -1,0 +1,36 @@
+// Every rule may propose a verdict, and one function chooses among them.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tools/diagnosis/job/job.h"
+#include "tools/diagnosis/verdict.h"
+
+namespace gpushim {
+
+// What a rule is given: a process that has a symptom, and the job around it.
+struct Case {
+  const Job& job;
+  const Process& process;
+  const Symptom& symptom;
+  const Evidence& evidence = process.evidence;
+  const Ending& ending = process.ending;
+  const ExceptionChain& exceptions = ending.exceptions;
+};
+
+// A rule with no evidence proposes nothing: a wrong verdict is worse than `unknown`.
+using Proposal = std::optional<Verdict>;
+
+// Defining one, in any file, adds it to those that are asked. Their order does not matter.
+struct Rule {
+  explicit Rule(Proposal (*propose)(const Case&));
+};
+
+// The best of the candidates, with its runners-up. There must be one, and one a cause at most.
+Verdict choose_verdict(const std::vector<Verdict>& candidates);
+
+// The process's own verdict, whatever part it had in the job.
+Verdict diagnose(const Job& job, const Member& member);
+
+}  // namespace gpushim

@@ -1,0 +1,69 @@
+#include "tools/diagnosis/symptom.h"
+
+#include <algorithm>
+
+#include "tools/symbols/user_code.h"
+
+namespace gpushim {
+namespace {
+
+using enum Symptom::Kind;
+
+constexpr uint64_t kShortestStall = 10 * kOneSecond;
+
+// A fault surfaces at an innocent line, and to pick one of several suspects would be a guess.
+Stack line_of_suspects(const Process& process) {
+  const std::vector<Suspect>& suspects = process.window.suspects;
+  if (suspects.empty() || process.window.is_incomplete) return {};
+  const std::string place = process.place(suspects[0].stack);
+  const auto is_there = [&](const Suspect& each) { return process.place(each.stack) == place; };
+  return std::ranges::all_of(suspects, is_there) ? suspects[0].stack : Stack{};
+}
+
+Symptom failed_call(const Process& process, const Error& error) {
+  Symptom symptom{kFailedCall, error.record.time, error.stack, &error};
+  if (error.code != 0) symptom.driver_error = &error;
+  for (const Error& each : process.errors) {
+    const bool is_inside = error.code == 0 && each.outcome == Outcome::kInner;
+    if (is_inside && each.handle->id == error.handle->id) symptom.driver_error = &each;
+  }
+  // A framework's own thread has no line of the user's.
+  const bool has_line = error.stack.python != nullptr && !error.stack.python_inferred;
+  const ExceptionChain& exceptions = process.ending.exceptions;
+  if (!has_line && !exceptions.empty()) symptom.stack = exceptions[0].stack;
+  return symptom;
+}
+
+// A thread may wait without end, as for a message, while others do the work.
+Symptom stall(const Process& process) {
+  if (process.activity.in_flight.empty()) return {};
+  const CallInFlight& call = process.activity.in_flight[0];
+  const uint64_t stalled = std::min(call.nanoseconds.value_or(0),
+                                    elapsed(process.activity.last_work, process.ending.time));
+  if (stalled < kShortestStall) return {};
+  return {kStall, process.ending.time, call.stack, nullptr, nullptr, &call, stalled};
+}
+
+}  // namespace
+
+Symptom find_symptom(const Process& process, const Process* parent) {
+  const Ending& ending = process.ending;
+  const std::optional<Error>& failure = process.failure;
+  if (process.has_fault()) {
+    return {kFault, failure->record.time, line_of_suspects(process), &*failure, &*failure};
+  }
+  if (ending.killed()) {
+    // A parent that is doing well ends its pool of workers with a signal.
+    const bool was_dismissed = !failure && parent != nullptr && !parent->ending.failed() &&
+                               parent->ending.kind == Ending::Kind::kExited;
+    return {was_dismissed ? kNone : kSignal, ending.time};
+  }
+  if (failure && failure->outcome == Outcome::kUnrecovered) return failed_call(process, *failure);
+  if (!ending.exceptions.empty())
+    return {kException, ending.failed_at(), ending.exceptions[0].stack};
+  if (ending.crashed()) return {kCrash, ending.time, ending.crash_stack};
+  if (ending.is_running()) return stall(process);
+  return {ending.failed() ? kExit : kNone, ending.time};
+}
+
+}  // namespace gpushim

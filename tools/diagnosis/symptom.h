@@ -1,0 +1,40 @@
+// What went wrong in a process, as against why. It is found once, and every rule starts from it.
+#pragma once
+
+#include "tools/facts/process.h"
+
+namespace gpushim {
+
+// Its pointers lead into the process's facts.
+struct Symptom {
+  // The first that applies counts: an exception that follows a failed call only reports that.
+  enum class Kind { kFault, kFailedCall, kException, kCrash, kSignal, kStall, kExit, kNone };
+
+  Kind kind = Kind::kNone;
+  format::Time time = 0;
+  Stack stack{};
+  // The fault, or the call that was not recovered from. That may be a library's failure to create
+  // a handle, and the second is then the driver's last error inside it, if there was one.
+  const Error* error = nullptr;
+  const Error* driver_error = nullptr;
+  // The call that it is stuck in, and for how long the whole process has made no progress.
+  const CallInFlight* stuck_in = nullptr;
+  uint64_t stalled_ns = 0;
+
+  bool is_fault() const { return kind == Kind::kFault; }
+  // It failed with its contexts intact, and nothing outside stopped it.
+  bool gave_up() const {
+    return kind == Kind::kFailedCall || kind == Kind::kException || kind == Kind::kCrash ||
+           kind == Kind::kExit;
+  }
+  // The driver's code, or zero.
+  int32_t code() const { return driver_error != nullptr ? driver_error->code : 0; }
+  const Handle* failed_handle() const {
+    return error != nullptr && error->code == 0 ? &*error->handle : nullptr;
+  }
+};
+
+// `parent` is null if that left no trace.
+Symptom find_symptom(const Process& process, const Process* parent);
+
+}  // namespace gpushim

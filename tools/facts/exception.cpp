@@ -1,0 +1,181 @@
+#include "tools/facts/exception.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
+
+namespace gpushim {
+namespace {
+
+// "type: message" must have all of the phrases, as whole words in any case. A phrase that ends in
+// an asterisk may be the start of a word.
+struct Pattern {
+  Topic topic;
+  std::vector<std::string_view> phrases;
+};
+
+using enum Topic;
+const Pattern kPatterns[] = {
+    {kCudaError, {"cuda error"}},
+    {kCudaError, {"cuda_error_*"}},
+    {kCudaError, {"cudaerror*"}},
+    {kCudaError, {"error [cuda]"}},
+    {kCudaError, {"cublas_status_*"}},
+    {kCudaError, {"cudnn_status_*"}},
+    {kCudaError, {"cusolver_status_*"}},
+    {kCudaError, {"cusparse_status_*"}},
+    {kGpuOutOfMemory, {"cuda out of memory"}},
+    {kPyTorchOutOfMemory, {"cuda out of memory"}},
+    // TensorFlow and XLA have the same status for the host's memory, and for a full disk.
+    {kGpuOutOfMemory, {"resource_exhausted", "allocat*", "gpu"}},
+    {kGpuOutOfMemory, {"resourceexhaustederror", "allocat*", "gpu"}},
+    {kGpuOutOfMemory, {"out of memory while trying to allocate"}},
+    {kGpuOutOfMemory, {"dst tensor is not initialized", "gpu"}},
+    {kNoGpu, {"no cuda gpus are available"}},
+    {kNoGpu, {"no cuda-capable device"}},
+    {kNoGpu, {"found no nvidia driver"}},
+    {kNoGpu, {"cuda unknown error"}},
+    {kNoGpu, {"cuda driver initialization failed"}},
+    {kNoGpu, {"torch.cuda.is_available() is false"}},
+    {kNoGpu, {"unable to initialize backend 'cuda'"}},
+    {kOldDriver, {"driver version is insufficient"}},
+    {kOldDriver, {"driver on your system is too old"}},
+    {kForkedCuda, {"re-initialize cuda in forked subprocess"}},
+    {kNoKernelImage, {"no kernel image is available"}},
+    {kPtxTooNew, {"compiled with an unsupported toolchain"}},
+    {kPtxInvalid, {"a ptx jit compilation failed"}},
+    {kCudnnVersion, {"cudnn version incompatibility"}},
+    {kCudnnVersion, {"loaded runtime cudnn library"}},
+    {kCudnnVersion, {"cudnn_status_sublibrary_version_mismatch"}},
+    {kCudnnPart, {"cudnn_status_sublibrary_*"}},
+    {kCudnnPart, {"cudnn_status_not_supported_sublibrary_*"}},
+    {kOutOfMemory, {"out of memory"}},
+    {kOutOfMemory, {"resource_exhausted"}},
+    {kOutOfMemory, {"resourceexhaustederror"}},
+    {kNoGpuOperation, {"no supported kernel for gpu devices"}},
+    {kNoGpuOperation, {"could not satisfy", "device specification"}},
+    // A program's own sockets are reset too, so these are the very words of gloo and the store.
+    {kLostPeer, {"connection closed by peer [*"}},
+    {kLostPeer, {"runtimeerror: connection reset by peer"}},
+    {kLostPeer, {"read error [*", "connection reset by peer"}},
+    {kLostPeer, {"writev [*", "connection reset by peer"}},
+    {kLostPeer, {"distbackenderror", "by peer"}},
+    {kLostPeer, {"timed out waiting", "operation to complete"}},
+    {kLostPeer, {"remote process exited"}},
+    {kLostPeer, {"ncclremoteerror"}},
+    {kLostPeer, {"nccl communicator was aborted"}},
+    {kLostPeer, {"collective operation timeout"}},
+    {kLostPeer, {"distnetworkerror"}},
+};
+
+constexpr std::array kGpuWords = {"cuda", "gpu",     "gpus",   "nvidia", "dnn",       "cudnn*",
+                                  "nccl", "cublas*", "cuinit", "cufft*", "cusolver*", "cusparse*"};
+constexpr std::array kVagueWords = {"driver", "device", "devices", "accelerator"};
+
+// The message of these is a key, a name or a path of the program's, with any words in it.
+constexpr std::array kDataTypes = {
+    "KeyError",           "IndexError",     "AttributeError",      "NameError",
+    "TypeError",          "EOFError",       "ModuleNotFoundError", "ZeroDivisionError",
+    "UnicodeDecodeError", "JSONDecodeError"};
+
+std::string searched_text(const PythonException& exception) {
+  return in_lower_case(exception.type + ": " + exception.message);
+}
+
+// Part of an identifier or a path is no word.
+bool has_words(std::string_view text, std::string_view phrase) {
+  const auto joins = [&](size_t index) {
+    return index < text.size() &&
+           contains("abcdefghijklmnopqrstuvwxyz0123456789_/\\", text.substr(index, 1));
+  };
+  const bool is_prefix = phrase.ends_with('*');
+  phrase.remove_suffix(is_prefix ? 1 : 0);
+  for (size_t at = text.find(phrase); at != text.npos; at = text.find(phrase, at + 1)) {
+    if (!joins(at - 1) && (is_prefix || !joins(at + phrase.size()))) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string PythonException::headline() const {
+  constexpr size_t kLongest = 320;
+  for (const std::string& line : split(message, '\n')) {
+    const size_t start = line.find_first_not_of(" \t\r");
+    if (start != std::string::npos) return clipped(type + ": " + line.substr(start), kLongest);
+  }
+  return type;
+}
+
+ExceptionChain::ExceptionChain(std::vector<PythonException> chain) : vector(std::move(chain)) {
+  using enum Relevance;
+  if (!empty()) relevance_ = kUnrelated;
+  for (const PythonException& each : *this) {
+    const std::string text = searched_text(each);
+    const auto has = [&](std::string_view phrase) { return has_words(text, phrase); };
+    const bool names_gpu = std::ranges::any_of(kGpuWords, has) || contains(text, "/dev/nvidia") ||
+                           !common::library_named_in(text).empty();
+    if (each.message.starts_with("[Errno ") || std::ranges::count(kDataTypes, each.type) != 0) {
+      relevance_ = std::max(relevance_, names_gpu ? kHinted : kUnrelated);
+      continue;
+    }
+    const bool is_vague = std::ranges::any_of(kVagueWords, has);
+    relevance_ = std::max(relevance_, names_gpu ? kNamed : is_vague ? kHinted : kUnknown);
+    for (const Pattern& pattern : kPatterns) {
+      if (!std::ranges::all_of(pattern.phrases, has)) continue;
+      topics_ |= 1U << static_cast<int>(pattern.topic);
+      if (pattern.topic < kOutOfMemory) relevance_ = kStated;
+    }
+  }
+}
+
+const PythonException& ExceptionChain::most_telling() const {
+  const auto found =
+      std::ranges::find_if(*this, [](auto& it) { return !it.headline().ends_with(':'); });
+  return found != end() ? *found : front();
+}
+
+bool ExceptionChain::has_phrase(std::string_view phrase) const {
+  return std::ranges::any_of(*this, [&](auto& it) { return has_words(searched_text(it), phrase); });
+}
+
+bool ExceptionChain::names(const common::LibraryFamily& family) const {
+  // TensorFlow and XLA know two of them by other names.
+  return has_phrase(fmt::format("{}*", family.stem)) || quotes(fmt::format("lib{}", family.stem)) ||
+         (family.stem == "cudnn" && has_phrase("dnn library")) ||
+         (family.stem == "cublas" && has_phrase("blas support"));
+}
+
+bool ExceptionChain::quotes(std::string_view text) const {
+  const auto has = [&](auto& each) { return contains(searched_text(each), in_lower_case(text)); };
+  return !text.empty() && std::ranges::any_of(*this, has);
+}
+
+// From "trying to allocate 4.88GiB", "to allocate 1048576 bytes" or "Tried to allocate 2.00 GiB".
+uint64_t ExceptionChain::requested_bytes() const {
+  constexpr std::string_view kLead = " to allocate ";
+  constexpr double kAbsurd = 1e18;
+  for (const PythonException& each : *this) {
+    const size_t lead = each.message.find(kLead);
+    if (lead == std::string::npos) continue;
+    char* rest = nullptr;
+    double size = std::strtod(&each.message[lead + kLead.size()], &rest);
+    const std::string_view unit = rest + (*rest == ' ' ? 1 : 0);
+    for (const char* name : {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"}) {
+      if (unit.starts_with(name) && size > 0 && size < kAbsurd) return static_cast<uint64_t>(size);
+      size *= 1024;
+    }
+  }
+  return 0;
+}
+
+bool ExceptionChain::names_gpu(int32_t device) const {
+  return has_phrase(fmt::format("gpu {} has a total", device)) ||
+         has_phrase(fmt::format("gpu_{}_bfc", device));
+}
+
+}  // namespace gpushim
