@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <sstream>
 
 #include "tests/unit/trace_builder.h"
@@ -92,6 +93,16 @@ TEST(Ranking, NeverPutsAPossibleCauseAboveACertainOne) {
   }
 }
 
+TEST(Causes, EachHasItsEntryInTheManual) {
+  std::ifstream file("docs/causes.md");
+  if (!file) GTEST_SKIP() << "not run from the project's root";
+  const std::string manual(std::istreambuf_iterator<char>(file), {});
+  for (const CauseRow& row : cause_table::kRows) {
+    if (row.cause == Cause::kNoTraces) continue;
+    EXPECT_TRUE(contains(manual, fmt::format("\n### {}\n", row.id))) << row.id;
+  }
+}
+
 class Weighing : public testing::Test {
  protected:
   Verdict verdict() const { return build_report({trace.write()}).verdict; }
@@ -141,6 +152,13 @@ TEST_F(Weighing, AKeyIsNoStatusOfALibrary) {
   EXPECT_THAT(text(),
               AllOf(HasSubstr("KeyError: 'http_status_code' at train.py:7"),
                     HasSubstr("No call to the driver caused it"), HasSubstr("Not the GPU")));
+}
+
+TEST_F(Weighing, AMistakeThatNamesAWorkingGpuIsStillThePrograms) {
+  trace.launch("step");
+  trace.raise("RuntimeError", "Expected all tensors to be on the same device: cuda:0 and cpu");
+  EXPECT_EQ(verdict().id(), "framework-error");
+  EXPECT_EQ(verdict().confidence, kCertain);
 }
 
 TEST_F(Weighing, AnExceptionCountsOnlyIfItEndedTheProgram) {

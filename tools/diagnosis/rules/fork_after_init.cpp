@@ -4,10 +4,11 @@ namespace gpushim::rules {
 namespace {
 
 const Error* error_from_inherited_driver(const Process& process) {
+  if (process.evidence.initialised_by == 0) return nullptr;
   const auto found = std::ranges::find_if(process.errors, [](const Error& error) {
     return error.code == kNotInitialized && error.outcome <= Outcome::kIgnored;
   });
-  return process.evidence.initialised_by != 0 && found != process.errors.end() ? &*found : nullptr;
+  return found != process.errors.end() ? &*found : nullptr;
 }
 
 // The user's line, which is often an import, and the library's line under it.

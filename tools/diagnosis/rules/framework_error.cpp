@@ -54,7 +54,11 @@ const Rule kRule([](const Case& facts) -> Proposal {
                   ending.text());
   if (!exceptions.empty()) {
     const bool is_placement = exceptions.is_about(Topic::kNoGpuOperation);
-    if (is_placement || exceptions.relevance() < Relevance::kHinted) verdict.confidence = kCertain;
+    // One that speaks of a GPU that was never used may be about whatever kept the program off it.
+    if (is_placement || facts.evidence.first_context ||
+        exceptions.relevance() < Relevance::kHinted) {
+      verdict.confidence = kCertain;
+    }
     verdict.summary = exceptions.most_telling().headline();
     verdict.evidence.push_back(origin_of_exception(facts));
     if (&exceptions.most_telling() != &exceptions.back())

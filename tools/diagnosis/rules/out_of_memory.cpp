@@ -32,9 +32,10 @@ Verdict capped_pool(const FailedRequest& request) {
                  : has(format::kXla) ? " (XLA_PYTHON_CLIENT_MEM_FRACTION)"
                                      : "");
   request.describe(verdict);
-  if (device.limit_bytes != 0)
-    verdict.because("GPUSHIM_LIMIT refused nothing, but a cap that is a fraction is one of its {}.",
+  if (device.limit_bytes != 0) {
+    verdict.because("GPUSHIM_LIMIT refused nothing, but the framework took {} for the GPU's size.",
                     bytes_text(device.limit_bytes));
+  }
   return verdict;
 }
 

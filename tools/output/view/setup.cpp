@@ -43,9 +43,10 @@ Table variables(const Process& process) {
 
 std::string changes(const Process& process, const Answer& answer, bool full) {
   const std::vector pools(process.grown_pools.begin(), process.grown_pools.end());
-  if (pools.empty() || !(full || answer.is_healthy || answer.is_about_memory)) return {};
+  // A verdict has said so, if it matters.
+  if (pools.empty() || !(full || answer.is_healthy)) return {};
   return fmt::format(
-      "The shim made the pool of {} grow as it was needed. GPUSHIM_GROWTH=off changes nothing.",
+      "The shim made the pool of {} grow as it was needed. GPUSHIM_GROWTH=off leaves it alone.",
       joined(pools, " and "));
 }
 
