@@ -103,7 +103,8 @@ def test_tensorflow_placement_error(run):
     ):
         assert part in said(result)
     assert f"tensorflow_placement.py:{line_of('tensorflow_placement.py', 'run')[1]}" in result.text
-    assert result.report["verdict"]["location"]["line"] == line_of("tensorflow_placement.py", "run")[1]
+    location = result.report["verdict"]["location"]
+    assert (location["file"], location["line"]) == line_of("tensorflow_placement.py", "run")
 
 
 def test_launch_failure_in_a_gradient_is_not_the_watchdog(run):

@@ -59,6 +59,16 @@ TEST(Classifier, TellsTheGpusMemoryFromOtherResources) {
   EXPECT_EQ(classified("Error", "Tried to allocate 2.00 GiB. GPU 0").requested_bytes(), 2 * kGib);
 }
 
+TEST(Classifier, LooksPastAHeadingForAKnownMessage) {
+  const auto headline = [](const char* message) {
+    return classified("ResourceExhaustedError", message)[0].headline();
+  };
+  EXPECT_EQ(headline("Graph execution error:\n\n  File a.py\nfailed to allocate memory\nHint"),
+            "ResourceExhaustedError: failed to allocate memory");
+  EXPECT_EQ(headline("Graph execution error:\n\n  File a.py"),
+            "ResourceExhaustedError: Graph execution error:");
+}
+
 // The winner, and then its runners-up.
 std::vector<Cause> ranked(const std::vector<std::pair<Cause, Confidence>>& proposals) {
   std::vector<Verdict> candidates;
@@ -215,6 +225,14 @@ TEST_F(Weighing, AGrownPoolThatRunsOutOwnsUpWhateverItsCap) {
   trace.process.settings.limit.bytes = 2 * kGib;
   EXPECT_EQ(verdict().id(), "limit-reached");
   EXPECT_THAT(text(), AllOf(HasSubstr("made TensorFlow's pool grow"), HasSubstr("--growth off")));
+}
+
+TEST_F(Weighing, AGrownPoolThatGivesUpAtTheShimsRefusalOwnsUp) {
+  grow("TensorFlow", kGib);
+  trace.run_out(kGib, 15 * kGib, trace.native_stack({"/env/libtensorflow_cc.so.2"}))
+      .detail.memory.refusal = format::Refusal::kStrict;
+  trace.raise("ResourceExhaustedError", "Graph execution error:\n\nfailed to allocate memory");
+  EXPECT_EQ(verdict().id(), "growth-fragmented");
 }
 
 TEST_F(Weighing, GrowthIsNotBlamedForAnotherFrameworksPool) {

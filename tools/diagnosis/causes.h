@@ -90,9 +90,10 @@ inline constexpr CauseRow kRows[] = {
 constexpr bool is_in_order() {
   size_t index = 0;
   while (index < std::size(kRows) && kRows[index].cause == static_cast<Cause>(index)) ++index;
-  return index == static_cast<size_t>(kNoTraces) + 1 && index <= 64;
+  return index == static_cast<size_t>(kNoTraces) + 1;
 }
-static_assert(is_in_order(), "each cause needs a row, in the order of the enum, and a bit");
+static_assert(is_in_order(), "each cause needs a row, in the order of the enum");
+static_assert(std::size(kRows) <= 64, "`explained` has too few bits");
 
 }  // namespace cause_table
 

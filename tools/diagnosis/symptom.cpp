@@ -24,7 +24,7 @@ Symptom failed_call(const Process& process, const Error& error) {
   Symptom symptom{kFailedCall, error.record.time, error.stack, &error};
   if (error.code != 0) symptom.driver_error = &error;
   for (const Error& each : process.errors) {
-    const bool is_inside = error.code == 0 && each.outcome == Outcome::kInner;
+    const bool is_inside = symptom.failed_handle() != nullptr && each.outcome == Outcome::kInner;
     if (is_inside && each.handle->id == error.handle->id) symptom.driver_error = &each;
   }
   // A framework's own thread has no line of the user's.

@@ -30,7 +30,7 @@ struct Symptom {
   // The driver's code, or zero.
   int32_t code() const { return driver_error != nullptr ? driver_error->code : 0; }
   const Handle* failed_handle() const {
-    return error != nullptr && error->code == 0 ? &*error->handle : nullptr;
+    return error != nullptr && error->code == 0 && error->handle ? &*error->handle : nullptr;
   }
 };
 

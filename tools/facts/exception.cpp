@@ -33,6 +33,7 @@ const Pattern kPatterns[] = {
     // TensorFlow and XLA have the same status for the host's memory, and for a full disk.
     {kGpuOutOfMemory, {"resource_exhausted", "allocat*", "gpu"}},
     {kGpuOutOfMemory, {"resourceexhaustederror", "allocat*", "gpu"}},
+    {kGpuOutOfMemory, {"resourceexhaustederror", "failed to allocate memory"}},
     {kGpuOutOfMemory, {"out of memory while trying to allocate"}},
     {kGpuOutOfMemory, {"dst tensor is not initialized", "gpu"}},
     {kNoGpu, {"no cuda gpus are available"}},
@@ -100,15 +101,27 @@ bool has_words(std::string_view text, std::string_view phrase) {
   return false;
 }
 
+bool matches(std::string_view text, const Pattern& pattern) {
+  return std::ranges::all_of(pattern.phrases, [&](auto phrase) { return has_words(text, phrase); });
+}
+
 }  // namespace
 
 std::string PythonException::headline() const {
   constexpr size_t kLongest = 320;
+  std::string first;
   for (const std::string& line : split(message, '\n')) {
     const size_t start = line.find_first_not_of(" \t\r");
-    if (start != std::string::npos) return clipped(type + ": " + line.substr(start), kLongest);
+    if (start == std::string::npos) continue;
+    std::string text = clipped(type + ": " + line.substr(start), kLongest);
+    // After a mere heading, a known message further down says more.
+    const auto is_said = [&, lower = in_lower_case(text)](const Pattern& each) {
+      return each.topic != kOutOfMemory && matches(lower, each);
+    };
+    if (first.empty() ? !text.ends_with(':') : std::ranges::any_of(kPatterns, is_said)) return text;
+    if (first.empty()) first = text;
   }
-  return type;
+  return first.empty() ? type : first;
 }
 
 ExceptionChain::ExceptionChain(std::vector<PythonException> chain) : vector(std::move(chain)) {
@@ -126,7 +139,7 @@ ExceptionChain::ExceptionChain(std::vector<PythonException> chain) : vector(std:
     const bool is_vague = std::ranges::any_of(kVagueWords, has);
     relevance_ = std::max(relevance_, names_gpu ? kNamed : is_vague ? kHinted : kUnknown);
     for (const Pattern& pattern : kPatterns) {
-      if (!std::ranges::all_of(pattern.phrases, has)) continue;
+      if (!matches(text, pattern)) continue;
       topics_ |= 1U << static_cast<int>(pattern.topic);
       if (pattern.topic < kOutOfMemory) relevance_ = kStated;
     }

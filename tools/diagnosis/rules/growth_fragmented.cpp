@@ -8,8 +8,9 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (pool == nullptr || pool->at(request->moment).bytes == 0) return {};
   const format::Held& regions = pool->at(request->moment);
   // If the driver refused it, a pool that was small would have failed in one piece too.
-  if (request->error != nullptr && (regions.bytes < request->device.total_bytes / 4 ||
-                                    (request->free_bytes && !request->was_gpu_full()))) {
+  if (request->error != nullptr && request->refusal == format::Refusal::kNone &&
+      (regions.bytes < request->device.total_bytes / 4 ||
+       (request->free_bytes && !request->was_gpu_full()))) {
     return {};
   }
   // How much of the regions was in use is the framework's secret, so this is never sure.
