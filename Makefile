@@ -20,6 +20,8 @@ SOURCE_FLAGS = -std=c++20 -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) -I. -I$
 	$(addprefix -isystem ,$(CUDA_INCLUDE))
 compile_with = $(eval $(BUILD)/obj/$1%.o $(BUILD)/tidy/$1%.ok: SOURCE_FLAGS += $2)
 sources_in = $(sort $(shell find $1 -name '*.cpp'))
+# `$(call sources_without,SYSTEM,FOLDERS)` leaves out the folders that are named for that system.
+sources_without = $(sort $(shell find $2 -name '*.cpp' -not -path '*/$1/*'))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $1))
 
 # `make V=1` shows the commands.

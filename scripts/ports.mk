@@ -31,7 +31,8 @@ LINT_GROUPS += windows
 WINDOWS_FLAGS := -D_WIN32_WINNT=0x0A00 -DNOMINMAX -DWIN32_LEAN_AND_MEAN -DPSAPI_VERSION=2 \
 	$(if $(DETOURS_PREFIX),$(addprefix -isystem $(DETOURS_PREFIX)/,include include/detours))
 MINGW_HEADERS = $(wildcard /usr/lib/gcc/$(MINGW)/*-posix/include/c++)
-$(addsuffix /windows/%.ok,$(addprefix $(BUILD)/tidy/,shim/platform tools/platform tests)): SOURCE_FLAGS += \
+$(addsuffix /windows/%.ok,$(addprefix $(BUILD)/tidy/,shim/platform shim/common/storage tools/platform \
+		tests)): SOURCE_FLAGS += \
 	--target=x86_64-w64-windows-gnu $(WINDOWS_FLAGS) -idirafter /usr/include -Wno-unused-command-line-argument \
 	$(addprefix -isystem ,$(MINGW_HEADERS) $(MINGW_HEADERS)/$(MINGW) /usr/$(MINGW)/include)
 
@@ -57,18 +58,17 @@ SOURCE_FLAGS += $(WINDOWS_FLAGS) -isystem $(BUILD)/include
 $(call compile_with,shim/platform/windows/,-Wno-array-bounds)
 WINDOWS_LINK = $(CXX) $(LDFLAGS) -static $(filter %.o %.def,$^) -o $@
 DETOURS := $(if $(DETOURS_PREFIX),-L$(DETOURS_PREFIX)/lib -ldetours)
-windows_sources = $(filter-out $1/platform/linux/%,$(call sources_in,$1))
 
 windows-product: $(BUILD)/gpushim.dll $(BUILD)/gpushim.exe
 	@$(if $(DETOURS),:,echo 'Built without Detours, so `gpushim run` cannot inject: see docs/windows.md')
 
-$(BUILD)/gpushim.dll: $(call objects,$(call windows_sources,shim)) $(UNWRAPPED_JUMPS) \
+$(BUILD)/gpushim.dll: $(call objects,$(call sources_without,linux,shim)) $(UNWRAPPED_JUMPS) \
 		shim/platform/windows/exports.def
 	$(call announce,LINK)
 	$(Q)$(WINDOWS_LINK) -shared $(DETOURS) -lntdll -Wl,--wrap=getenv
 $(call objects,$(wildcard shim/platform/windows/*.cpp)): | $(SHIM_GENERATED)
 
-$(BUILD)/gpushim.exe: $(call objects,$(call windows_sources,tools) $(wildcard shim/common/*.cpp) \
+$(BUILD)/gpushim.exe: $(call objects,$(call sources_without,linux,tools shim/common) \
 		tools/platform/windows/reader.rc)
 	$(call announce,LINK)
 	$(Q)$(WINDOWS_LINK) $(DETOURS) -lntdll -ldbghelp \

@@ -3,7 +3,7 @@ SHIM_UNWINDER := $(BUILD)/gpushim-libs/libgpushim-unwind.so
 PRODUCT += $(SHIM) $(SHIM_UNWINDER)
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CXX) -dumpmachine)))
-SHIM_SOURCES := $(filter-out shim/platform/windows/%,$(call sources_in,shim))
+SHIM_SOURCES := $(call sources_without,windows,shim)
 UNWRAPPED_JUMPS := $(call objects,shim/platform/unwrapped_jumps.S)
 SHIM_OBJECTS := $(call objects,$(SHIM_SOURCES) shim/platform/linux/$(MACHINE)/jumps.S) $(UNWRAPPED_JUMPS)
 
@@ -12,7 +12,7 @@ SHIM_FLAGS := -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-except
 	-fno-plt -fasynchronous-unwind-tables -Wno-deprecated-declarations -Ishim/platform/linux/$(MACHINE)
 $(call compile_with,shim/,$(SHIM_FLAGS))
 # A sanitizer calls into these before it is ready.
-$(foreach part,nex dlsy dlope signal,$(call compile_with,shim/platform/linux/$(part),-fno-sanitize=all))
+$(foreach part,tensorflo nex dlsy dlope signal variable,$(call compile_with,shim/platform/linux/$(part),-fno-sanitize=all))
 $(call compile_with,tests/unit/shim/,-Ishim/platform/linux/$(MACHINE))
 $(foreach part,hooks/wrapper hooks/trampoline linux/export,$(call compile_with,shim/$(part),-g1))
 

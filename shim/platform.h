@@ -61,6 +61,8 @@ bool make_absolute(common::Path& path);
 // and says why in `problem`, if any of that fails.
 void* map_new_trace(const char* folder, size_t size, const char*& problem);
 void flush_trace();
+// Call on a thread before it writes to the trace, so that it survives the loss of the file.
+void prepare_to_write_trace();
 
 // Once, as the shim loads. Returns false if another copy of the shim is already in charge.
 bool claim_process();

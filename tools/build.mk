@@ -2,8 +2,7 @@ READER := $(BUILD)/gpushim
 PRODUCT += $(READER)
 
 # Everything but the command line, for tests and fuzzers to link.
-READER_OBJECTS := $(call objects,$(filter-out tools/cli/% tools/platform/windows/%,\
-	$(call sources_in,tools shim/common)))
+READER_OBJECTS := $(call objects,$(filter-out tools/cli/%,$(call sources_without,windows,tools shim/common)))
 
 # GCC's shared library does not export the demangler that tools/symbols/names.cpp calls.
 READER_OBJECTS += $(BUILD)/obj/cp-demangle.o

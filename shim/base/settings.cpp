@@ -38,7 +38,7 @@ void complain(std::string_view name, const common::Setting* setting, const char*
 
 }  // namespace
 
-constinit format::Settings settings{};
+constinit format::Settings settings = common::default_settings();
 
 void read_settings() {
   size_t mistakes = 0;

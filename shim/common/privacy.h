@@ -12,4 +12,7 @@ bool is_recorded_variable(std::string_view name);
 // by a zero byte, or any other text.
 void mask_secrets(std::span<char> text);
 
+// The same for a line of a program, where `key=value` is code and only a literal can be a secret.
+void mask_secrets_in_source(std::span<char> text);
+
 }  // namespace gpushim::common

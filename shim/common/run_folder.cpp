@@ -94,8 +94,9 @@ bool trace_root_is_default() { return typed_variable("GPUSHIM_DIR").empty(); }
 Path trace_root() {
   const std::string_view home = variable("HOME");
   if (std::string_view chosen = typed_variable("GPUSHIM_DIR"); !chosen.empty()) {
-    const bool is_in_home = !home.empty() && remove_home(chosen);
-    return joined(is_in_home ? home : "", chosen);
+    if (!remove_home(chosen)) return joined("", chosen);
+    const std::string_view known_home = home.empty() ? variable("USERPROFILE") : home;
+    return known_home.empty() ? Path{} : joined(known_home, chosen);
   }
   if (!variable("XDG_STATE_HOME").empty()) return joined(variable("XDG_STATE_HOME"), "/gpushim");
 #ifdef _WIN32
@@ -103,6 +104,14 @@ Path trace_root() {
   if (!variable("USERPROFILE").empty()) return joined(variable("USERPROFILE"), "/.gpushim");
 #endif
   return home.empty() ? Path{} : joined(home, "/.local/state/gpushim");
+}
+
+const char* why_no_trace_root() {
+  std::string_view chosen = typed_variable("GPUSHIM_DIR");
+  if (chosen.empty()) return "set GPUSHIM_DIR or HOME to a folder for traces";
+  return remove_home(chosen) && variable("HOME").empty()
+             ? "GPUSHIM_DIR begins with the home folder, and HOME is not set"
+             : "GPUSHIM_DIR is too long";
 }
 
 RunName given_run_name() {

@@ -15,6 +15,7 @@ inline constexpr const char* kInheritedRunVariable = "_GPUSHIM_RUN";
 // GPUSHIM_DIR, or else gpushim in the user's state folder. Empty if neither can be known.
 Path trace_root();
 bool trace_root_is_default();
+const char* why_no_trace_root();
 
 // GPUSHIM_RUN, or else the scheduler's job id, or else the inherited name; empty if there is none.
 // It is safe as a folder's name.

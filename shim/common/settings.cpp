@@ -102,6 +102,7 @@ bool set_switch(std::string_view text, Settings& settings) {
 bool set_growth(std::string_view text, Settings& settings) {
   if (means_on(text)) return assign(settings.growth, Growth::kOn);
   if (means_off(text)) return assign(settings.growth, Growth::kOff);
+  if (is_any_of(text, {"auto"})) return assign(settings.growth, Growth::kAuto);
   return is_any_of(text, {"strict"}) && assign(settings.growth, Growth::kStrict);
 }
 
@@ -132,7 +133,7 @@ constexpr std::array<Setting, 10> kSettings = {{
     {"GPUSHIM_DIR", "--dir", "Where traces go", "a folder", false, accept_any},
     {"GPUSHIM_RUN", "--run", "The run's name, which joins the processes of several hosts", "a name",
      false, accept_any},
-    {"GPUSHIM_GROWTH", "--growth", "Make pool allocators grow as needed", "on, strict or off",
+    {"GPUSHIM_GROWTH", "--growth", "Make pool allocators grow as needed", "auto, on, strict or off",
      false, set_growth},
     {"GPUSHIM_LIMIT", "--limit", "The most memory that a process may hold on each device", kAmounts,
      false, set_amount<&Settings::limit>},

@@ -9,6 +9,12 @@
 
 namespace gpushim::common {
 
+constexpr format::Settings default_settings() {
+  format::Settings settings{};
+  settings.growth = format::Growth::kAuto;
+  return settings;
+}
+
 struct Setting {
   const char* variable;
   // The flag of `gpushim run`.

@@ -106,7 +106,8 @@ enum class NoteKind : uint32_t {
   kSignalSender,
   // The driver's function `name` returned `number`, so no markers were written from then on.
   kMarkersUnavailable,
-  // Traces of this run's earlier processes were dropped to make room for this one.
+  // Traces of this run's earlier processes were dropped to make room for this one: healthy ones if
+  // `number` is 0, and repeats of a failure if it is 1.
   kThinnedRun,
   // The shim's copy of libunwind could not be loaded.
   kNoUnwinder,

@@ -26,7 +26,6 @@ inline constexpr uint64_t kMinTraceSize = uint64_t{1} << 20;
 inline constexpr uint64_t kDefaultTraceSize = uint64_t{16} << 20;
 inline constexpr uint64_t kMaxTraceSize = uint64_t{1} << 30;
 
-// All zero is the defaults.
 struct Settings {
   Amount limit;
   Amount headroom;

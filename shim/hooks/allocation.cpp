@@ -88,7 +88,7 @@ void Allocation::account_for(uint64_t address, uint64_t bytes) {
   const memory::Block block = {bytes,  &device, outlives_context(kind) ? nullptr : &context_,
                                holder, 0,       kind};
   memory::add_block(space_of(kind), key, block, admitted_);
-  memory::note_if_grab(block, owner_.pool);
+  memory::note_pool_block(block, owner_.pool);
   if (device.is_gpu() && time > load_relaxed(device.reading.time) + kReadingInterval &&
       context_.device == device.ordinal && kind != MemoryKind::kStreamOrdered) {
     memory::read_free_bytes(device);

@@ -6,7 +6,6 @@
 #include "shim/hooks/failure.h"
 #include "shim/hooks/startup.h"
 #include "shim/memory/blocks.h"
-#include "shim/memory/growth.h"
 #include "shim/memory/out_of_memory.h"
 #include "shim/objects/kernels.h"
 #include "shim/probes/initialisation.h"
@@ -26,10 +25,8 @@ objects::Context* primary_context(CUdevice device) {
 }
 
 void begin_context(const Call& call, CUcontext handle, CUdevice device) {
-  const format::Stacks stacks = call.thread.capture_stacks();
-  objects::add_context(handle, device, stacks);
+  objects::add_context(handle, device, call.thread.capture_stacks());
   expect_new_faults();
-  memory::insist_on_growth(stacks.native);
   memory::note_new_context(device);
 }
 

@@ -4,7 +4,7 @@
 #include "shim/hooks/allocation.h"
 #include "shim/memory/admission.h"
 #include "shim/memory/budget.h"
-#include "shim/memory/growth.h"
+#include "shim/memory/first_region.h"
 
 namespace gpushim {
 namespace {
@@ -32,11 +32,11 @@ CUresult get_info(const Call& call, Size* free, Size* total) {
   const CUresult result = call.forward(free, total);
   memory::Device* device = result == CUDA_SUCCESS ? current_gpu(call) : nullptr;
   if (device == nullptr) return result;
-  memory::insist_on_growth(call.thread.native_stacks.capture(trace::Urgency::kRoutine));
   if (free != nullptr) {
     // The first version's figures stop at 4 GiB.
     if (sizeof(Size) == sizeof(uint64_t)) memory::note_reading(*device, *free);
     *free = memory::reported_free(*device, *free);
+    memory::remember_free_figure(*free);
   }
   if (total != nullptr) *total = memory::reported_total(*device, *total);
   return result;

@@ -1,13 +1,10 @@
 #include "shim/hooks/startup.h"
 
-#include <cstdlib>
-
 #include "shim/base/arena.h"
 #include "shim/base/per_process.h"
 #include "shim/base/settings.h"
 #include "shim/hooks/contexts.h"
 #include "shim/hooks/substitute.h"
-#include "shim/memory/growth_switches.h"
 #include "shim/objects/thread.h"
 #include "shim/probes/initialisation.h"
 #include "shim/probes/libraries.h"
@@ -54,26 +51,11 @@ bool load() {
   if (!platform::claim_process()) return false;
   loaded = platform::now();
   read_settings();
-  if (settings.disable != 0 || settings.growth == format::Growth::kOff) {
-    memory::restore_growth_switches();
-  } else {
-    memory::switch_growth_on();
-  }
   if (settings.disable != 0) return false;
   name_run();
   probes::remember_visible_devices();
   trace::choose_trace_folder();
   return true;
-}
-
-void note_growth_switches() {
-  for (const memory::GrowthSwitch& row : memory::kGrowthSwitches) {
-    const char* memo = std::getenv(row.memo);
-    if (memo == nullptr) continue;
-    const bool was_set = memo[0] == '=';
-    trace::add_note(
-        {NoteKind::kChangedVariable, row.variable, row.value, was_set ? memo + 1 : "", was_set});
-  }
 }
 
 bool begin_trace() {
@@ -87,11 +69,11 @@ bool begin_trace() {
     const format::Text name = trace::text(driver::name_of(EntryPoint{id}));
     trace::append(format::EntryPointRecord{name}, trace::Urgency::kFatal);
   }
-  note_growth_switches();
   if (traced_ancestor != 0) {
     trace::add_note({.kind = NoteKind::kForkedFrom, .number = traced_ancestor});
   }
-  if (trace::has_thinned_run()) trace::add_note({NoteKind::kThinnedRun});
+  if (trace::has_dropped_healthy_traces()) trace::add_note({NoteKind::kThinnedRun});
+  if (trace::has_dropped_repeats()) trace::add_note({.kind = NoteKind::kThinnedRun, .number = 1});
   probes::note_inherited_driver();
   trace::publish_trace();
   platform::watch_process_end();

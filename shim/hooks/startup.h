@@ -3,7 +3,7 @@
 
 namespace gpushim {
 
-// Reads the settings and applies the growth policy, once. Other libraries' constructors can run
+// Reads the settings, once. Other libraries' constructors can run
 // before the shim's, so every way in calls this. Returns false if the shim is to do nothing.
 bool load_shim();
 

@@ -6,6 +6,7 @@
 #include "shim/base/arena.h"
 #include "shim/base/per_process.h"
 #include "shim/hooks/startup.h"
+#include "shim/probes/python_exit.h"
 
 namespace gpushim {
 namespace {
@@ -45,8 +46,10 @@ Thread* attach_thread() {
   // With a lock held, this is a signal handler that has interrupted the shim.
   if (is_attaching || locks_held != 0) return nullptr;
   is_attaching = true;
+  if (load_shim()) platform::prepare_to_write_trace();
   Thread* thread = start_tracing() ? take_thread() : nullptr;
   if (thread != nullptr) {
+    probes::watch_python_thread();
     thread->id = platform::thread_id();
     store_release(thread->record->thread, thread->id);
     platform::watch_thread_end(thread);

@@ -73,7 +73,7 @@ Id NativeStacks::module_of(uintptr_t address, Urgency urgency) {
   const format::Text path = trace::text(module_.path.data(), urgency);
   if (path.size == 0) return 0;
   const Id id =
-      trace::intern(format::ModuleRecord{path, trace::text(module_.build_id, urgency),
+      trace::intern(format::ModuleRecord{path, trace::binary(module_.build_id, urgency),
                                          module_.load_bias, module_.file_size, module_.modified_ns},
                     urgency);
   if (id == 0) return 0;

@@ -31,7 +31,14 @@ constinit Interpreter interpreter{};
 GPUSHIM_PER_PROCESS Lock lock;
 GPUSHIM_PER_PROCESS bool was_found = false;
 GPUSHIM_PER_PROCESS const PythonLayout* active_layout = nullptr;
-GPUSHIM_PER_PROCESS Object finalising_thread = nullptr;
+// The thread that will finalise Python, whose own frames are therefore always safe to read.
+GPUSHIM_PER_PROCESS Object main_thread = nullptr;
+GPUSHIM_PER_PROCESS bool is_finalising = false;
+// How many other threads are reading their frames, spread out so that they seldom share a line.
+struct alignas(64) Readers {
+  int count;
+};
+GPUSHIM_PER_PROCESS std::array<Readers, 16> readers{};
 GPUSHIM_PER_PROCESS HandleTable<Id> codes;
 // From a hash of each frame's code and position, to one more than the stack's id.
 GPUSHIM_PER_PROCESS HandleTable<Id> known_stacks;
@@ -107,7 +114,8 @@ format::Text record_string(Object string, const PythonLayout& layout, uint16_t& 
   Object letters = string + (is_ascii ? layout.ascii_string_header : layout.wide_string_header);
   if (!is_compact) letters = field<Object>(string, layout.wide_string_header);
   const size_t size = field<size_t>(string, layout.object_header) * width;
-  return trace::text({letters, std::min(size, kLongestText)}, urgency);
+  const std::string_view bytes(letters, std::min(size, kLongestText));
+  return width == 1 ? trace::text(bytes, urgency) : trace::binary(bytes, urgency);
 }
 
 Id record_code(Object code, const PythonLayout& layout, Urgency urgency) {
@@ -119,7 +127,8 @@ Id record_code(Object code, const PythonLayout& layout, Urgency urgency) {
       record_string(field<Object>(code, layout.code_file), layout, added.file_width, urgency);
   const auto lines = field<Object>(code, layout.code_line_table);
   const size_t lines_size = field<size_t>(lines, layout.object_header);
-  added.line_table = trace::text({lines + layout.object_header + kBytesData, lines_size}, urgency);
+  added.line_table =
+      trace::binary({lines + layout.object_header + kBytesData, lines_size}, urgency);
   added.first_line = field<uint32_t>(code, layout.code_first_line);
   // Without its table, every position would read as the first line.
   const bool is_whole =
@@ -195,17 +204,40 @@ void find_interpreter() {
   store_release(active_layout, layout);
 }
 
-void stop_python_stacks_of_other_threads() {
+void note_main_python_thread() {
   if (load_acquire(active_layout) == nullptr) return;
-  store_release(finalising_thread, interpreter.this_thread_state());
+  store_relaxed(main_thread, interpreter.this_thread_state());
+}
+
+void stop_python_stacks_of_other_threads() {
+  // A reader that was stopped by a debugger must not keep the process from ending.
+  constexpr uint64_t kLongestWait = 5'000'000'000;
+  note_main_python_thread();
+  atomic_exchange(is_finalising, true);
+  const format::Time deadline = platform::now() + kLongestWait;
+  for (Readers& each : readers) {
+    for (unsigned attempt = 0; atomic_add(each.count, 0) != 0 && platform::now() < deadline;) {
+      platform::back_off(attempt++);
+    }
+  }
 }
 
 [[gnu::hot]] Id PythonStacks::capture(Urgency urgency) {
-  const PythonLayout* layout = load_acquire(active_layout);
-  if (layout == nullptr || interpreter.is_initialised() == 0) return 0;
+  if (load_acquire(active_layout) == nullptr || interpreter.is_initialised() == 0) return 0;
   const Object thread = interpreter.this_thread_state();
-  const Object only = load_relaxed(finalising_thread);
-  if (thread == nullptr || (only != nullptr && only != thread)) return 0;
+  if (thread == nullptr) return 0;
+  if (thread == load_relaxed(main_thread)) return read_frames(thread, urgency);
+
+  int& count = readers[(key_of(thread) * kGoldenRatio) >> 60].count;
+  atomic_add(count, 1);
+  const Id stack =
+      __atomic_load_n(&is_finalising, __ATOMIC_SEQ_CST) ? 0 : read_frames(thread, urgency);
+  atomic_add(count, -1);
+  return stack;
+}
+
+[[gnu::hot]] Id PythonStacks::read_frames(Object thread, Urgency urgency) {
+  const PythonLayout* layout = load_relaxed(active_layout);
   auto top = field<Object>(thread, layout->thread_top);
   if (layout->c_frame_top >= 0 && top != nullptr) top = field<Object>(top, layout->c_frame_top);
   if (top == nullptr) return 0;

@@ -1,5 +1,7 @@
 #include "shim/trace/process.h"
 
+#include <bit>
+
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
 #include "shim/base/settings.h"
@@ -10,26 +12,27 @@
 namespace gpushim::trace {
 namespace {
 
-constexpr size_t kLongestValue = 4096;
 // For the host's name, two paths and the arguments, which are cut short to fit.
 constexpr size_t kIdentitySize = size_t{24} << 10;
 
 GPUSHIM_PER_PROCESS format::ProcessRecord* own_record = nullptr;
 GPUSHIM_PER_PROCESS uint32_t own_pid = 0;
 GPUSHIM_PER_PROCESS Lock notes_lock;
-GPUSHIM_PER_PROCESS HandleTable<bool> noted;
+GPUSHIM_PER_PROCESS HandleTable<format::Id> noted;
 
-void note_environment(std::span<char> buffer) {
+void note_environment() {
   for (char** entry = platform::environment(); entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view assignment = *entry;
-    const size_t equals = assignment.find('=');
-    if (equals == std::string_view::npos || !common::is_recorded_variable({*entry, equals}))
-      continue;
-    const size_t size = std::min(assignment.size() - equals - 1, kLongestValue);
-    std::copy_n(*entry + equals + 1, size, buffer.data());
-    common::mask_secrets(buffer.first(size));
-    add_note({format::NoteKind::kEnvironment, {*entry, equals}, {buffer.data(), size}});
+    const size_t equals = std::string_view(*entry).find('=');
+    if (equals != std::string_view::npos && common::is_recorded_variable({*entry, equals})) {
+      add_note({format::NoteKind::kEnvironment, {*entry, equals}, *entry + equals + 1});
+    }
   }
+}
+
+// TensorFlow's messages run to hundreds of lines, with the point at one end or the other.
+format::Text value_text(std::string_view value) {
+  constexpr size_t kLongestValue = 4096;
+  return text(value, Urgency::kError, kLongestValue);
 }
 
 }  // namespace
@@ -37,7 +40,6 @@ void note_environment(std::span<char> buffer) {
 void begin_process(format::Time loaded) {
   static constinit std::array<char, kIdentitySize> buffer{};
   const platform::Identity identity = platform::identify_process(buffer);
-  common::mask_secrets(identity.arguments);
   const std::string_view folder = trace_folder();
 
   format::ProcessRecord record{};
@@ -55,7 +57,7 @@ void begin_process(format::Time loaded) {
   record.loaded = loaded;
   record.settings = settings;
   store_release(own_record, at<format::ProcessRecord>(append(record)));
-  note_environment(buffer);
+  note_environment();
 }
 
 format::ProcessRecord* process() { return load_acquire(own_record); }
@@ -63,29 +65,39 @@ format::ProcessRecord* process() { return load_acquire(own_record); }
 void end_process(format::Ending ending, int32_t code) {
   format::ProcessRecord* record = process();
   if (record == nullptr || own_pid != platform::process_id()) return;
+  platform::prepare_to_write_trace();
   store_relaxed(record->ending_code, code);
   store_relaxed(record->ended, ending != format::Ending::kUnrecorded ? platform::now() : 0);
   store_release(record->ending, ending);
 }
 
-void add_note(const Note& note) {
+format::Id add_note(const Note& note) {
   uint64_t key = mix(static_cast<uint64_t>(note.kind) << 48, note.number);
   for (const std::string_view part : {note.name, note.value, note.detail}) {
     key = mix(key, hash_bytes(part));
   }
   const Guard guard(notes_lock);
-  if (noted.find(key) != nullptr) return;
-  const Urgency urgency =
-      note.kind == format::NoteKind::kUnwrappedEntryPoint ? Urgency::kRoutine : Urgency::kError;
+  if (const format::Id known = noted.get(key)) return known;
   const format::NoteRecord record = {note.kind,
                                      platform::thread_id(),
                                      platform::now(),
-                                     text(note.name, urgency),
-                                     text(note.value, urgency),
-                                     text(note.detail, urgency),
+                                     text(note.name, Urgency::kError),
+                                     value_text(note.value),
+                                     text(note.detail, Urgency::kError),
                                      note.number,
                                      note.stacks};
-  if (append(record, urgency) != 0) noted.set(key, true);
+  const format::Id id = append(record, Urgency::kError);
+  if (id != 0) noted.set(key, id);
+  return id;
+}
+
+void replace_note_value(format::Id note, std::string_view value) {
+  const format::Text added = value_text(value);
+  if (note == 0 || added.size == 0) return;
+  // In one store, so that the trace is whole at every instant.
+  using Word [[gnu::may_alias]] = uint64_t;
+  __atomic_store_n(reinterpret_cast<Word*>(&at<format::NoteRecord>(note)->value),
+                   std::bit_cast<uint64_t>(added), __ATOMIC_RELEASE);
 }
 
 }  // namespace gpushim::trace

@@ -25,7 +25,8 @@ struct Note {
   int64_t number = 0;
   format::Stacks stacks = {};
 };
-// A note that repeats an earlier one, its stacks aside, is left out.
-void add_note(const Note& note);
+// A note that repeats an earlier one, its stacks aside, is left out. Returns its id, or 0.
+format::Id add_note(const Note& note);
+void replace_note_value(format::Id note, std::string_view value);
 
 }  // namespace gpushim::trace

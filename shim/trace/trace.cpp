@@ -8,6 +8,7 @@
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
 #include "shim/base/settings.h"
+#include "shim/common/privacy.h"
 #include "shim/trace/section_plan.h"
 #include "shim/trace/trace_storage.h"
 
@@ -15,21 +16,31 @@ namespace gpushim::trace {
 namespace {
 
 GPUSHIM_PER_PROCESS Lock lock;
+// Taken before `lock`.
+GPUSHIM_PER_PROCESS Lock masking_lock;
+constinit std::array<char, 4096> masking_buffer{};
 GPUSHIM_PER_PROCESS format::FileHeader* file = nullptr;
 GPUSHIM_PER_PROCESS HandleTable<format::Text> texts;
 GPUSHIM_PER_PROCESS bool has_file = false;
-GPUSHIM_PER_PROCESS bool has_thinned = false;
+GPUSHIM_PER_PROCESS common::Thinning thinned{};
 constinit common::Path folder{};
 constinit bool is_default_folder = false;
 
+void make_room(size_t size) {
+  auto* tidier = static_cast<common::Tidier*>(platform::reserve_pages(sizeof(common::Tidier)));
+  if (tidier == nullptr) return;
+  const char* last_slash = std::strrchr(folder.data(), '/');
+  tidier->open({folder.data(), last_slash}, is_default_folder);
+  thinned = platform::make_room(*tidier, last_slash + 1, size);
+  platform::release_pages(tidier, sizeof(common::Tidier));
+}
+
 void* map_file(size_t size) {
   if (folder[0] == '\0') {
-    say("no trace will be kept: %s", is_default_folder
-                                         ? "set GPUSHIM_DIR or HOME to a folder for it"
-                                         : "GPUSHIM_DIR is too long");
+    say("no trace will be kept: %s", common::why_no_trace_root());
     return nullptr;
   }
-  has_thinned = is_default_folder && platform::prune_default_folder(folder.data(), size);
+  make_room(size);
   const char* problem = nullptr;
   void* memory = platform::map_new_trace(folder.data(), size, problem);
   if (memory == nullptr) {
@@ -109,7 +120,8 @@ void publish_trace() {
   if (has_file) platform::reveal_trace(folder.data());
 }
 
-bool has_thinned_run() { return has_thinned; }
+bool has_dropped_healthy_traces() { return thinned.healthy; }
+bool has_dropped_repeats() { return thinned.repeats; }
 
 std::string_view trace_folder() { return has_file ? folder.data() : ""; }
 
@@ -142,7 +154,25 @@ Id intern_bytes(Section which, const void* record, size_t key_size, Urgency urge
   return section.index[slot] = add(section, record, 1, urgency);
 }
 
-format::Text text(std::string_view bytes, Urgency urgency) {
+format::Text text(std::string_view letters, Urgency urgency, size_t longest) {
+  constexpr std::string_view kCut = "\n...\n";
+  if (letters.empty()) return {};
+  const Guard guard(masking_lock);
+  const bool is_short = letters.size() <= masking_buffer.size();
+  auto* copy = is_short ? masking_buffer.data()
+                        : static_cast<char*>(platform::reserve_pages(letters.size()));
+  if (copy == nullptr) return {};
+  char* end = std::ranges::copy(letters, copy).out;
+  common::mask_secrets({copy, end});
+  if (letters.size() > longest + kCut.size()) {
+    end = std::copy(end - longest / 2, end, std::ranges::copy(kCut, copy + longest / 2).out);
+  }
+  const format::Text added = binary({copy, end}, urgency);
+  if (!is_short) platform::release_pages(copy, letters.size());
+  return added;
+}
+
+format::Text binary(std::string_view bytes, Urgency urgency) {
   if (bytes.empty()) return {};
   Table& section = table(Section::kText);
   const uint64_t key = hash_bytes(bytes);

@@ -36,7 +36,8 @@ bool open_trace(uint32_t entry_points);
 // Makes the file recognisable, once it holds what every reader needs.
 void publish_trace();
 // Whether making the trace has dropped earlier ones of the same run.
-bool has_thinned_run();
+bool has_dropped_healthy_traces();
+bool has_dropped_repeats();
 // Empty if the trace has no file.
 std::string_view trace_folder();
 
@@ -72,7 +73,12 @@ Id intern(const Record& record, Urgency urgency = Urgency::kRoutine) {
   return intern_bytes(Record::kSection, &record, KeySize, urgency);
 }
 
-// The same bytes always give the same Text.
-format::Text text(std::string_view bytes, Urgency urgency = Urgency::kRoutine);
+// Every text enters the trace here, and its secrets are masked. One that is longer than `longest`
+// then loses its middle, so that no cut parts a secret from its name.
+format::Text text(std::string_view letters, Urgency urgency = Urgency::kRoutine,
+                  size_t longest = size_t{64} << 10);
+
+// For what is not text, such as a line table. The same bytes always give the same Text.
+format::Text binary(std::string_view bytes, Urgency urgency = Urgency::kRoutine);
 
 }  // namespace gpushim::trace

@@ -1,13 +1,12 @@
 // What each platform does for the folder that holds the trace.
 #pragma once
 
-#include <cstdint>
+#include "shim/common/storage/tidier.h"
 
 namespace gpushim::platform {
 
-// Makes room for a new trace in the default folder, with a trace::Pruner. Returns true if that has
-// dropped traces of this very run.
-bool prune_default_folder(const char* run_folder, uint64_t incoming_bytes);
+// Tidier::make_room, leaving the thread's last error as it was.
+common::Thinning make_room(common::Tidier& tidier, const char* run, uint64_t incoming_bytes);
 
 // map_new_trace leaves kUnfinishedSuffix on the file's name, and this takes it off once the header
 // is written. So a kill at any moment leaves no file that is named as a trace and does not open.

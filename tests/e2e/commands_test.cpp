@@ -51,7 +51,7 @@ TEST(Run, GivesTheCommandsStatusAndReportsOnStandardError) {
   EXPECT_EQ(exited.out, "");
   EXPECT_THAT(exited.err, AllOf(HasSubstr("exited with status 42"), HasSubstr("\nCause "),
                                 Not(HasSubstr("\x1b"))));
-  EXPECT_THAT(job.run(run({}, client("endings", "aborts")), plain(exits(128 + SIGABRT))).err,
+  EXPECT_THAT(job.run(run({}, client("endings", "aborts")), plain(dies_of(SIGABRT))).err,
               HasSubstr("aborted"));
   EXPECT_EQ(job.run(run({"--quiet"}, client("endings", "calls_exit", {"3"})), plain(exits(3))).err,
             "");
@@ -83,16 +83,18 @@ TEST(Run, RefusesABadSettingBeforeItStarts) {
 
 TEST(Run, PutsFlagsBeforeVariables) {
   Job job;
-  job.run(
-      run({"--trace-size", "2 mib", "--dir=~/here", "--run", "mine"}, client("endings", "returns")),
-      plain(exits(0), {{"GPUSHIM_TRACE_SIZE", "nonsense"}}));
-  EXPECT_EQ(fs::directory_iterator(job.folder() / "here/mine")->file_size(), 2 << 20);
+  const Output output =
+      job.run(run({"--trace-size", "2 mib", "--dir=~/here", "--run", "mine"},
+                  {"sh", "-c", "\"$0\" returns && wc -c < here/mine/$(ls here/mine)",
+                   built("tests/clients") / "endings"}),
+              plain(exits(0), {{"GPUSHIM_TRACE_SIZE", "nonsense"}}));
+  EXPECT_EQ(output.out, std::to_string(2 << 20) + "\n");
 }
 
 TEST(Run, ForwardsSignalsAndNotesTheEnding) {
   for (const int signal : {SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) {
     Job job;
-    Child child = job.start(run({}, client("endings", "waits")), plain(exits(128 + signal)));
+    Child child = job.start(run({}, client("endings", "waits")), plain(dies_of(signal)));
     child.wait_for();
     child.signal(signal);
     // Closing its input first would let the client exit by itself.

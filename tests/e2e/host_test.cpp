@@ -154,6 +154,32 @@ TEST(HostSignals, TruncatedTraceIsSurvivedWithTheLimitIntact) {
   }
 }
 
+TEST(HostSignals, TruncatedTraceIsSurvivedWithSigbusBlockedOrIgnored) {
+  for (const std::string how : {"blocks_before", "blocks_after", "ignores"}) {
+    SCOPED_TRACE(how);
+    Job job;
+    Child child = job.start(client("host", "loses_its_trace_without_sigbus", {how}));
+    child.wait_for();
+    fs::resize_file(job.traces().at(0), 0);
+    child.resume();
+    const Output output = child.finish();
+    EXPECT_THAT(output.err, HasSubstr("no longer recording"));
+    EXPECT_EQ(output.number("pending"), how != "ignores");
+    EXPECT_EQ(output.number("blocked"), how != "ignores");
+  }
+}
+
+TEST(HostLoader, LeavesALibraryItsVariablesThatAreNamedAsTheDriversFunctions) {
+  for (const Command& command : {Command{library("pointer_user"), library("libpointer_loader.so")},
+                                 Command{library("pointer_linked")}}) {
+    Job job;
+    const std::string bare = job.run(command, {.shim = false}).out;
+    EXPECT_THAT(bare, HasSubstr("devices=1"));
+    EXPECT_EQ(job.run(command).out, bare);
+    EXPECT_EQ(job.process()["calls"]["cuDeviceGetCount"], 1);
+  }
+}
+
 TEST(HostSignals, RuntimeFindsNoHandlerToChainTo) {
   Job job;
   const Output output = expect_same_output(job, client("host", "chains_to_earlier_handler"),

@@ -193,7 +193,7 @@ TEST(MemoryHeadroom, IsThereForALibrarysHandleAlone) {
 }
 
 TEST(MemoryGrowth, NeverRefusesOnSizeAlone) {
-  for (const char* mode : {"on", "strict", "off"}) {
+  for (const char* mode : {"auto", "on", "strict", "off"}) {
     Job job;
     run_steps(job, "start plain=12288", {{"GPUSHIM_GROWTH", mode}});
     EXPECT_EQ(gpu(job)["peak_bytes"], 12288 * kMib) << mode;
@@ -207,14 +207,55 @@ TEST(MemoryGrowth, StrictSaysWhenItCannotTellThatAPoolRetries) {
   EXPECT_THAT(job.report()["warnings"].dump(), HasSubstr("acted as \\\"on\\\" for XLA"));
 }
 
+const Environment kGrowthOn = {{"GPUSHIM_GROWTH", "on"}};
+
 TEST(MemoryGrowth, ReportsAGrabButNotALargeFirstArray) {
   Job grab;
-  run_steps(grab, "preallocate start pool=12288");
+  run_steps(grab, "start pool=12288", kGrowthOn);
   EXPECT_EQ(gpu(grab)["sites"][0]["grabbed_bytes"], 12288 * kMib);
-  EXPECT_THAT(grab.report()["warnings"].dump(), HasSubstr("GPUSHIM_GROWTH=strict"));
+  EXPECT_THAT(grab.report()["warnings"].dump(), HasSubstr("strict"));
   Job array;
-  run_steps(array, "start pool=12288");
+  run_steps(array, "xla start pool=12288", kGrowthOn);
   EXPECT_EQ(array.report()["warnings"], Json::array());
+  Job by_default;
+  run_steps(by_default, "start pool=12288");
+  EXPECT_EQ(by_default.report()["warnings"], Json::array());
+}
+
+TEST(MemoryGrowth, ChangesOnlyXlasPreallocatingPoolAndKeepsItsCap) {
+  const auto options = [](const char* step, const char* mode) {
+    Job job;
+    return run_steps(job, step, {{"GPUSHIM_GROWTH", mode}}).out;
+  };
+  EXPECT_EQ(options("xla", "on"), "preallocate:false allocator:default memory_fraction:1 ");
+  EXPECT_EQ(options("xla_preallocating", "strict"),
+            "preallocate:false allocator:bfc memory_fraction:1 ");
+  EXPECT_EQ(options("xla", "auto"), options("xla", "off"));
+  EXPECT_EQ(options("xla_async", "on"), options("xla_async", "off"));
+  EXPECT_EQ(options("xla_growing", "on"), options("xla_growing", "off"));
+}
+
+TEST(MemoryGrowth, OverridesTensorFlowsVariableOnlyWhenAsked) {
+  const auto seen = [](Environment env) {
+    Job job;
+    env["TF_FORCE_GPU_ALLOW_GROWTH"] = "false";
+    return run_steps(job, "tensorflow", env).out;
+  };
+  EXPECT_EQ(seen(kGrowthOn), "true\n");
+  EXPECT_EQ(seen({}), "false\n");
+  EXPECT_EQ(seen({{"GPUSHIM_GROWTH", "on"}, {"GPUSHIM_DISABLE", "1"}}), "false\n");
+  EXPECT_EQ(seen({{"GPUSHIM_GROWTH", "on"}, {"TF_GPU_ALLOCATOR", "cuda_malloc_async"}}), "false\n");
+}
+
+TEST(MemoryGrowth, LeavesTheEnvironmentToTheUser) {
+  for (const char* mode : {"auto", "on", "strict", "off"}) {
+    Job job;
+    const char* script =
+        "env | grep -c 'TF_FORCE\\|XLA_'; "
+        "GPUSHIM_GROWTH=off TF_FORCE_GPU_ALLOW_GROWTH=true env | grep TF_FORCE";
+    EXPECT_EQ(job.run({"sh", "-c", script}, {.env = {{"GPUSHIM_GROWTH", mode}}}).out,
+              "0\nTF_FORCE_GPU_ALLOW_GROWTH=true\n");
+  }
 }
 
 TEST(MemoryCause, OutOfMemory) {
@@ -306,7 +347,7 @@ constexpr const char* kRegions = "start pool=2 pool=128 pool=4096 pool=8192 ";
 
 TEST(MemoryCause, GrowthFragmented) {
   Job job;
-  const Json verdict = verdict_on(job, std::string(kRegions) + "pool=5000");
+  const Json verdict = verdict_on(job, std::string("xla ") + kRegions + "pool=5000", kGrowthOn);
   EXPECT_EQ(verdict["cause"], "growth-fragmented");
   EXPECT_THAT(verdict["summary"].dump(), HasSubstr("4 regions"));
   EXPECT_THAT(verdict["advice"].dump(), HasSubstr("--growth strict"));
@@ -315,11 +356,10 @@ TEST(MemoryCause, GrowthFragmented) {
 
 TEST(MemoryCause, NotGrowthUnlessTheShimChoseItAndThePoolAsked) {
   const std::string regions = kRegions;
-  EXPECT_EQ(cause_of(regions + "pool=5000", {{"GPUSHIM_GROWTH", "off"}}), "out-of-memory");
-  EXPECT_EQ(cause_of(regions + "pool=5000", {{"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}}),
-            "out-of-memory");
-  EXPECT_EQ(cause_of(regions + "plain=5000"), "out-of-memory");
-  EXPECT_EQ(cause_of(regions + "pool=50000"), "out-of-memory");
+  EXPECT_EQ(cause_of("xla " + regions + "pool=5000"), "out-of-memory");
+  EXPECT_EQ(cause_of("xla_growing " + regions + "pool=5000", kGrowthOn), "out-of-memory");
+  EXPECT_EQ(cause_of("xla " + regions + "plain=5000", kGrowthOn), "out-of-memory");
+  EXPECT_EQ(cause_of("xla " + regions + "pool=50000", kGrowthOn), "out-of-memory");
 }
 
 TEST(MemoryCause, PinnedHostMemory) {

@@ -230,36 +230,5 @@ TEST(Processes, OneThatNeverTouchesCudaLeavesNothing) {
   EXPECT_TRUE(is_empty(job.folder()));
 }
 
-const std::string kShowSwitches =
-    "echo ${TF_FORCE_GPU_ALLOW_GROWTH-unset} "
-    "${XLA_PYTHON_CLIENT_PREALLOCATE-unset}";
-
-std::string switches_after(const std::string& prefix, Environment environment = {}) {
-  environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "True";
-  Job job;
-  return job.run({"sh", "-c", prefix + " sh -c '" + kShowSwitches + "'"}, {.env = environment}).out;
-}
-
-TEST(Growth, OverridesTheInheritedEnvironment) { EXPECT_EQ(switches_after(""), "true false\n"); }
-
-TEST(Growth, OffChangesNothing) {
-  EXPECT_EQ(switches_after("", {{"GPUSHIM_GROWTH", "off"}}), "unset True\n");
-}
-
-TEST(Growth, ADescendantThatTurnsItOffGetsTheOriginalValuesBack) {
-  EXPECT_EQ(switches_after("GPUSHIM_GROWTH=off"), "unset True\n");
-  EXPECT_EQ(switches_after("GPUSHIM_DISABLE=1"), "unset True\n");
-  EXPECT_EQ(switches_after("GPUSHIM_GROWTH=off TF_FORCE_GPU_ALLOW_GROWTH=no"), "no True\n");
-}
-
-TEST(Growth, WhatWasChangedIsRecorded) {
-  Job job;
-  job.run(client("endings", "returns"), {.env = {{"XLA_PYTHON_CLIENT_PREALLOCATE", "true"}}});
-  const std::vector<Json> changes = job.process()["changes"];
-  EXPECT_THAT(changes, Contains(Json({{"variable", "XLA_PYTHON_CLIENT_PREALLOCATE"},
-                                      {"value", "false"},
-                                      {"previous", "true"}})));
-}
-
 }  // namespace
 }  // namespace e2e

@@ -1,4 +1,6 @@
 // Where traces go, what happens when they cannot, and how they go away.
+#include <csignal>
+
 #include "tests/e2e/harness/job.h"
 
 namespace e2e {
@@ -65,6 +67,8 @@ TEST(Storage, FailsSoftlyWithNoUsableFolder) {
     expect_soft_failure(job, kFillsItsLimit, env, reason);
   };
   with({{"GPUSHIM_DIR", std::nullopt}, {"HOME", std::nullopt}}, "set GPUSHIM_DIR or HOME");
+  with({{"GPUSHIM_DIR", "~/x"}, {"HOME", std::nullopt}}, "HOME is not set");
+  EXPECT_FALSE(fs::exists(job.folder() / "~"));
   with({{"GPUSHIM_DIR", job.write("file", "") / "traces"}}, "Not a directory");
   with({{"GPUSHIM_DIR", std::string(5000, 'x')}}, "GPUSHIM_DIR is too long");
   fs::create_symlink("gone", job.folder() / "dangling");
@@ -125,6 +129,55 @@ TEST(Storage, KeepsApartTheSamePidInTwoContainers) {
   EXPECT_THAT(each(job.report()["processes"], "pid"), ElementsAre("1", "1"));
 }
 
+TEST(Compaction, FollowsAKillAndLosesNothing) {
+  Job job;
+  Child killed = job.start(client("endings", "waits"),
+                           {.env = {{"GPUSHIM_RUN", "killed"}}, .ending = dies_of(SIGKILL)});
+  killed.wait_for();
+  const Path trace = job.traces().at(0);
+  job.run(client("endings", "returns"));
+  EXPECT_EQ(fs::file_size(trace), 16 * kMib) << "it is still being written";
+  killed.signal(SIGKILL);
+  killed.finish();
+
+  const Path copy = job.folder() / "copy.gpushim";
+  fs::copy_file(trace, copy);
+  const auto written = fs::last_write_time(trace);
+  job.run(client("endings", "returns"));
+  EXPECT_LT(fs::file_size(trace), kMib / 8);
+  EXPECT_EQ(fs::last_write_time(trace), written);
+  EXPECT_EQ(fs::status(trace).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  const auto without_path = [&](const Path& path) {
+    Json report = job.report({path});
+    report["processes"][0].erase("trace");
+    return report;
+  };
+  EXPECT_EQ(without_path(trace), without_path(copy));
+  EXPECT_EQ(fs::file_size(copy), 16 * kMib) << "it is outside the folder of traces";
+}
+
+TEST(Compaction, FollowsEveryCommand) {
+  for (const Command& command : {Command{"report"}, {"list"}, {"export"}, {"clean"}}) {
+    Job job;
+    job.run(client("endings", "returns"));
+    job.gpushim(command);
+    EXPECT_LT(fs::file_size(job.traces().at(0)), kMib / 8) << command[0];
+  }
+  Job job;
+  job.gpushim({"run", built("tests/clients") / "endings", "aborts"}, {.ending = dies_of(SIGABRT)});
+  EXPECT_LT(fs::file_size(job.traces().at(0)), kMib / 8);
+}
+
+TEST(Compaction, LeavesTheTraceAloneIfItCannotWriteOrCannotTellThatItIsFinished) {
+  Job job;
+  job.run(client("endings", "returns"));
+  const Path trace = job.traces().at(0);
+  job.run(after("ulimit -f 8", client("endings", "returns")));
+  job.run(client("endings", "returns"), {.env = broken("lock")});
+  EXPECT_EQ(fs::file_size(trace), 16 * kMib);
+  EXPECT_EQ(names_in(trace.parent_path()).size(), 1);
+}
+
 // Runs in the default folder, made to look as old and as large as a test needs.
 class Runs : public testing::Test {
  protected:
@@ -136,9 +189,10 @@ class Runs : public testing::Test {
             .ending = kAnyEnding};
   }
 
+  // A trace of another size than its header gives is never compacted.
   void age(const std::string& name, int days, uintmax_t bytes = kMib) const {
     for (const auto& trace : fs::directory_iterator(root / name)) {
-      fs::resize_file(trace, bytes);
+      fs::resize_file(trace, bytes - 1);
       fs::last_write_time(trace, fs::file_time_type::clock::now() - std::chrono::days(days));
     }
   }
@@ -154,6 +208,15 @@ class Runs : public testing::Test {
     return job.gpushim(arguments, {.env = {{"GPUSHIM_DIR", std::nullopt}}, .ending = ending});
   }
 
+  // With no tally of what was dropped.
+  Command runs() const {
+    Command names = names_in(root);
+    std::erase(names, ".dropped");
+    return names;
+  }
+
+  std::string listing() { return job.gpushim({"list", root}).out; }
+
   Job job;
   Path root = job.folder() / ".local/state/gpushim";
   std::optional<std::string> folder_setting;
@@ -166,39 +229,76 @@ TEST_F(Budget, DropsTheOldestHealthyRunsUntilTheNewTraceFits) {
   add("a-older", 2, 400 * kMib);
   add("c-old", 1, 223 * kMib);
   add("d-fits", 0);
-  EXPECT_THAT(names_in(root), ElementsAre("a-older", "b-oldest", "c-old", "d-fits"));
+  EXPECT_THAT(runs(), ElementsAre("a-older", "b-oldest", "c-old", "d-fits"));
   EXPECT_EQ(job.run(client("endings", "returns"), named("e-over")).err, "");
-  EXPECT_THAT(names_in(root), ElementsAre("a-older", "c-old", "d-fits", "e-over"));
+  EXPECT_THAT(runs(), ElementsAre("a-older", "c-old", "d-fits", "e-over"));
 }
 
 TEST_F(Budget, HoldsUnderGpushimRunToo) {
   add("old", 1, 1024 * kMib);
   job.gpushim({"run", built("tests/clients") / "endings", "returns"}, named("new"));
-  EXPECT_THAT(names_in(root), ElementsAre("new"));
+  EXPECT_THAT(runs(), ElementsAre("new"));
 }
 
 TEST_F(Budget, SparesFailedAndLiveRunsAndWhatIsNotATrace) {
-  add("aborted", 9, kMib, client("endings", "aborts"));
+  add("aborted", 9, 1000 * kMib, client("endings", "aborts"));
   add("faulted", 9, kMib, client("busy", "calls_library", {built("tests/clients") / "libdeep.so"}));
   add("mixed", 9);
   add("mixed", 9, kMib, client("endings", "calls_exit", {"1"}));
   Child live = job.start(client("endings", "waits"), named("live"));
   live.wait_for();
-  age("live", 9);
   job.write(root / "foreign/notes.gpushim", "mine");
   add("outside", 9);
   fs::rename(root / "outside", job.folder() / "outside");
   fs::create_directory_symlink(job.folder() / "outside", root / "link");
   add("annotated", 1);
   job.write(root / "annotated/notes.txt", "mine");
-  age("aborted", 9, 2048 * kMib);
+  age("live", 9, 2048 * kMib);
 
   add("new", 0);
-  EXPECT_THAT(names_in(root), ElementsAre("aborted", "annotated", "faulted", "foreign", "link",
-                                          "live", "mixed", "new"));
+  EXPECT_THAT(runs(), ElementsAre("aborted", "annotated", "faulted", "foreign", "link", "live",
+                                  "mixed", "new"));
   EXPECT_THAT(names_in(root / "annotated"), ElementsAre("notes.txt"));
   EXPECT_EQ(names_in(root / "mixed").size(), 2);
   EXPECT_EQ(names_in(job.folder() / "outside").size(), 1);
+}
+
+TEST_F(Budget, DropsHealthyRunsThenRepeatsThenTheOldestFailures) {
+  const Command crash = client("endings", "aborts");
+  add("a-other", 9, 200 * kMib, client("endings", "calls_exit", {"3"}));
+  add("b-first", 8, 200 * kMib, crash);
+  add("c-repeat", 7, 200 * kMib, crash);
+  add("d-repeat", 6, 200 * kMib, crash);
+  add("e-healthy", 5, 200 * kMib);
+  add("f-latest", 4, 200 * kMib, crash);
+  add("g-next", 3, 100 * kMib, client("endings", "calls_exit", {"4"}));
+  EXPECT_THAT(runs(),
+              ElementsAre("a-other", "b-first", "c-repeat", "d-repeat", "f-latest", "g-next"));
+  add("h-next", 2, 500 * kMib, client("endings", "calls_exit", {"5"}));
+  EXPECT_THAT(runs(), ElementsAre("a-other", "b-first", "f-latest", "g-next", "h-next"));
+  add("i-next", 1);
+  EXPECT_THAT(runs(), ElementsAre("b-first", "f-latest", "g-next", "h-next", "i-next"));
+  EXPECT_THAT(listing(), AllOf(HasSubstr("1 healthy run, 2 repeated failures, 1 old failed run"),
+                               HasSubstr("2 repeats of the failure in b-first")));
+  clean({"--all"});
+  EXPECT_THAT(names_in(root), IsEmpty());
+}
+
+TEST_F(Budget, KeepsTheLatestFailureHoweverLarge) {
+  add("huge", 1, 2048 * kMib, client("endings", "aborts"));
+  add("new", 0);
+  EXPECT_THAT(runs(), ElementsAre("huge", "new"));
+}
+
+TEST_F(Budget, BoundsACrashLoopWithinOneRun) {
+  skip_if_emulated("it starts 300 processes");
+  for (int count = 0; count < 300; ++count) {
+    job.run(client("endings", "calls_exit", {count == 100 ? "4" : "3"}), named("run"));
+  }
+  EXPECT_LT(names_in(root / "run").size(), 200);
+  const Json report = job.report({root / "run"});
+  EXPECT_THAT(report["warnings"].dump(), HasSubstr("failed as others"));
+  EXPECT_THAT(each(report["processes"], "ending"), testing::Contains(HasSubstr("4")));
 }
 
 TEST_F(Budget, BoundsOneRunsWorkersAndTrialsButKeepsWhatFailedOrLives) {
@@ -224,7 +324,7 @@ TEST_F(Budget, DoesNotApplyToAFolderThatTheUserNamed) {
   folder_setting = root;
   add("old", 9, 2048 * kMib);
   add("new", 0);
-  EXPECT_THAT(names_in(root), ElementsAre("new", "old"));
+  EXPECT_THAT(runs(), ElementsAre("new", "old"));
 }
 
 TEST_F(Clean, RemovesOldRunsAndSaysWhatItKept) {
@@ -236,15 +336,15 @@ TEST_F(Clean, RemovesOldRunsAndSaysWhatItKept) {
   EXPECT_EQ(names_in(root).size(), 3);
   EXPECT_THAT(clean({}).out,
               AllOf(HasSubstr("Removed 2 runs (2.0 MiB)"), HasSubstr("Kept 1 run newer than 7d")));
-  EXPECT_THAT(names_in(root), ElementsAre("recent"));
+  EXPECT_THAT(runs(), ElementsAre("recent"));
   clean({"--all"});
-  EXPECT_THAT(names_in(root), IsEmpty());
+  EXPECT_THAT(runs(), IsEmpty());
 }
 
 TEST_F(Clean, RefusesAnEmptyName) {
   add("run", 9);
   EXPECT_THAT(clean({"--all", ""}, exits(2)).err, HasSubstr("is empty"));
-  EXPECT_THAT(names_in(root), ElementsAre("run"));
+  EXPECT_THAT(runs(), ElementsAre("run"));
 }
 
 TEST_F(Clean, TakesAgesAsPeopleTypeThem) {
@@ -259,7 +359,7 @@ TEST_F(Clean, TakesAgesAsPeopleTypeThem) {
     EXPECT_THAT(clean({std::string("--older-than=") + typed}, exits(2)).err,
                 HasSubstr("such as 30m"));
   }
-  EXPECT_THAT(names_in(root), ElementsAre("run"));
+  EXPECT_THAT(runs(), ElementsAre("run"));
 }
 
 TEST_F(Clean, RemovesANamedRunOfAnyAgeButNothingAfterASlip) {
@@ -268,9 +368,9 @@ TEST_F(Clean, RemovesANamedRunOfAnyAgeButNothingAfterASlip) {
   EXPECT_THAT(clean({"first", "secnod"}, exits(2)).err, HasSubstr("secnod"));
   EXPECT_THAT(clean({job.write("train.py", "")}, exits(2)).err, HasSubstr("not a gpushim trace"));
   clean({root});
-  EXPECT_THAT(names_in(root), ElementsAre("first", "second"));
+  EXPECT_THAT(runs(), ElementsAre("first", "second"));
   clean({"first"});
-  EXPECT_THAT(names_in(root), ElementsAre("second"));
+  EXPECT_THAT(runs(), ElementsAre("second"));
 }
 
 TEST_F(Clean, DeletesNothingButFinishedTraces) {
@@ -288,7 +388,7 @@ TEST_F(Clean, DeletesNothingButFinishedTraces) {
   live.wait_for();
 
   EXPECT_THAT(clean({"--all"}).out, HasSubstr("Kept 1 run still going"));
-  EXPECT_THAT(names_in(root), ElementsAre("empty", "link", "live", "run"));
+  EXPECT_THAT(runs(), ElementsAre("empty", "link", "live", "run"));
   EXPECT_THAT(names_in(root / "run"),
               ElementsAre("checkpoint.pt", "link.gpushim", "notes.gpushim"));
   EXPECT_EQ(names_in(job.folder() / "outside").size(), 1);
@@ -319,6 +419,17 @@ TEST(TypedSettings, GetOneLineEachFromTheBareShimWhichGoesOn) {
   EXPECT_THAT(output.err, AllOf(HasSubstr("GPUSHIM_LIMIT=1: it takes a size with its unit"),
                                 HasSubstr("ignoring GPUSHIM_LIMT")));
   EXPECT_EQ(std::count(output.err.begin(), output.err.end(), '\n'), 2) << output.err;
+}
+
+TEST(Secrets, AnOutputFileIsAsPrivateAsTheTrace) {
+  Job job;
+  job.run(client("endings", "returns"));
+  fs::permissions(job.write("old.html", ""), fs::perms::others_read, fs::perm_options::add);
+  for (const auto& [command, name] : {std::pair("report", "old.html"), {"export", "new.json"}}) {
+    job.run(after("umask 0", {built("gpushim"), command, "-o", name}), {.shim = false});
+    EXPECT_EQ(fs::status(job.folder() / name).permissions(),
+              fs::perms::owner_read | fs::perms::owner_write);
+  }
 }
 
 TEST(Secrets, DoNotReachTheTrace) {

@@ -14,6 +14,8 @@ DEADLINE_SECONDS = 300  # Only turns a deadlock into a failure.
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, default="build", help="the build folder")
     parser.addoption("--cuda-include", type=Path, help="the headers that the shim was built from")
+    parser.addoption("--programs", type=int, default=4, help="how many test_fit.py tries")
+    parser.addoption("--seed", type=int, default=1, help="which ones")
 
 
 @pytest.fixture(scope="session")
@@ -22,30 +24,36 @@ def build(pytestconfig):
 
 
 @pytest.fixture
-def run(build, tmp_path):
-    """Runs a command, by default under the shim and on the simulator, and reads its report.
+def environment(build, tmp_path):
+    """A job's variables: by default under the shim and on the simulator. Only PATH is inherited."""
 
-    Keywords in capitals are environment variables. No other is inherited but PATH.
-    """
+    def environment(*, shim=True, libraries=None, **variables):
+        libraries = libraries or [build / "sim", build / "sim" / "standins"]
+        return {
+            "PATH": os.environ["PATH"],
+            "HOME": tmp_path,
+            "LD_LIBRARY_PATH": ":".join(map(str, libraries)),
+            "LD_PRELOAD": build / "libgpushim.so" if shim else "",
+            "GPUSHIM_DIR": tmp_path / "traces",
+            **variables,
+        }
+
+    return environment
+
+
+@pytest.fixture
+def run(build, environment, tmp_path):
+    """Runs a command in an `environment`, whose keywords it takes, and reads its report."""
 
     def read_report(traces, *flags):
         command = [build / "gpushim", "report", traces, *flags]
         return subprocess.check_output(command, encoding="utf-8", timeout=DEADLINE_SECONDS)
 
-    def run(command, *, shim=True, libraries=None, **variables):
-        libraries = libraries or [build / "sim", build / "sim" / "standins"]
+    def run(command, *, shim=True, **variables):
         traces = tempfile.mkdtemp(dir=tmp_path)
-        environment = {
-            "PATH": os.environ["PATH"],
-            "HOME": tmp_path,
-            "LD_LIBRARY_PATH": ":".join(map(str, libraries)),
-            "LD_PRELOAD": build / "libgpushim.so" if shim else "",
-            "GPUSHIM_DIR": traces,
-            **variables,
-        }
         ended = subprocess.run(
             command,
-            env=environment,
+            env=environment(shim=shim, **{"GPUSHIM_DIR": traces, **variables}),
             cwd=tmp_path,
             capture_output=True,
             errors="replace",

@@ -6,32 +6,39 @@
 #include <random>
 #include <string>
 
-namespace gpushim::format {
+namespace gpushim::common {
 namespace {
 
 // A bar stands for the zero byte that ends each argument.
-std::string masked(std::string text) {
+std::string masked(std::string text, void (*mask)(std::span<char>) = mask_secrets) {
   std::replace(text.begin(), text.end(), '|', '\0');
-  mask_secrets(text);
+  mask(text);
   std::replace(text.begin(), text.end(), '\0', '|');
   return text;
 }
 
-// The secret is what lies between << and >>.
-void expect_masked(const std::string& marked) {
-  const size_t start = marked.find("<<");
-  const size_t end = marked.find(">>");
-  const std::string before = marked.substr(0, start);
-  const std::string secret = marked.substr(start + 2, end - start - 2);
-  const std::string after = marked.substr(end + 2);
-  EXPECT_EQ(masked(before + secret + after), before + std::string(secret.size(), '*') + after);
+// Each secret lies between << and >>.
+void expect_masked(const std::string& marked, void (*mask)(std::span<char>) = mask_secrets) {
+  std::string plain;
+  std::string expected;
+  bool is_secret = false;
+  for (size_t index = 0; index < marked.size(); ++index) {
+    if (marked.compare(index, 2, is_secret ? ">>" : "<<") == 0) {
+      is_secret = !is_secret;
+      ++index;
+    } else {
+      plain += marked[index];
+      expected += is_secret ? '*' : marked[index];
+    }
+  }
+  EXPECT_EQ(masked(plain, mask), expected);
 }
 
 TEST(Privacy, MasksTheValueOfASecretsName) {
   for (const char* marked : {
            "python|--token|<<abc>>|--lr|1|",
            "--hf-token=<<abc>>|",
-           "--apiKey|<<a b c>>|next|",
+           "--apiKey|<<a b c>>|--next|",
            "--DB_PASSWORD=<<a b&c>>|next|",
            "--password|<<-abc>>|",
            "--pass|<<abc>>|",
@@ -53,8 +60,46 @@ TEST(Privacy, MasksTheValueOfASecretsName) {
   }
 }
 
+TEST(Privacy, KnowsANameHoweverItIsSpelt) {
+  for (const std::string name :
+       {"api-keys", "secrets", "passwords", "OPENAI_API_KEY_2", "apikey2", "hf-token-value",
+        "APIKey", "HF_TOKEN_WRITE", "secrets.openai", "wandb.key", "PGPASSWORD", "db-pass",
+        "accessTokens", "aws_access_key_id", "client.secret.0", "slack_webhook_url"}) {
+    expect_masked("--" + name + "|<<abc>>|<<def>>|--lr|1|");
+    expect_masked("--opts|" + name + "|<<abc>>|lr|1|");
+    expect_masked(name + "=<<abc>>|");
+    expect_masked("['run', '--" + name + "', '<<abc>>', '<<def>>', '--lr', '1']");
+    expect_masked("failed: ('" + name + "', '<<abc>>'), 'next'");
+    expect_masked("{'" + name + "': b'<<abc>>', 'lr': 'low'}");
+    expect_masked("{\"" + name + "\": [\"<<abc>>\", \"<<def>>\"], \"lr\": \"low\"}");
+    expect_masked("ran --" + name + " <<abc>> <<d3f>> and failed");
+  }
+}
+
+TEST(Privacy, MasksOnlyLiteralsInSource) {
+  for (const char* marked : {
+           "login(api_key=\"<<abc>>\", retries=3)",
+           "keys = ['<<abc>>', other]",
+           "run('curl -H \"X-Token: <<abc\"')>>",
+           "connect(f'postgres://<<me:abc>>@db/{name}')",
+           "out = attention(query=q, key=k, token=tokens[0])",
+           "batch = {'token': token, 'secret': load()}",
+           "if key == 'weight': modules = ['query', 'key', 'value']",
+       }) {
+    expect_masked(marked, mask_secrets_in_source);
+  }
+}
+
 TEST(Privacy, MasksUsersInUrlsAndTokensKnownByTheirLook) {
   expect_masked("--db|postgres://<<me:p@ss>>@example.org/runs|");
+  for (const std::string password : {"a/b", "a#b?c", "a b", "12/x", "a'b", "a@b/c@d"}) {
+    expect_masked("--db|postgres://<<me:" + password + ">>@example.org/runs|--next|");
+  }
+  expect_masked("redis://<<:abc>>@example.org|");
+  expect_masked("curl|-u|me:<<a b>>|example.org|");
+  expect_masked("posting to https://hooks.example.org/<<services/T0/abc>> failed");
+  expect_masked("https://example.org/<<api/webhooks/1/abc>>|");
+  expect_masked("-----BEGIN PRIVATE KEY-----<<\nabc\n>>-----END");
   expect_masked("git+https://<<abc>>@example.org|");
   // Made in parts, so that no scanner takes this file for a leak.
   for (const std::string prefix : {"hf_", "ghp_", "sk-", "AKIA"}) {
@@ -70,6 +115,13 @@ TEST(Privacy, LeavesOrdinaryCommandsAlone) {
            "s3://bucket/key|https://example.org/@me|me@example.org|",
            "/opt/monkey:/usr/lib",
            "KeyError: 'label'",
+           "--max_new_tokens=64|--tokens|4096|--eos-token|</s>|--text-key|body|--num-passes|2|",
+           "--password-file|/run/db|--key-dim|64|--num_key_value_heads|8|--bypass|cache|",
+           "--token-dropout|0.1|--hf-token|false|",
+           "python|-u|train.py|-u|1000:1000|-u|C:/train.py|-u|pkg/cli:main|",
+           "https://example.org:8443/org/model@main|tcp://node1:29500|me@example.org|",
+           "hf_rms_norm_FP16_V2_128x64_TN",
+           "_ZN5flash16compute_attn_keyILi64EEEvPf at::key::value",
            "",
        }) {
     EXPECT_EQ(masked(text), text);
@@ -77,9 +129,9 @@ TEST(Privacy, LeavesOrdinaryCommandsAlone) {
 }
 
 TEST(Privacy, OnlyEverTurnsLettersIntoAsterisks) {
-  const std::array<std::string, 18> parts = {"|",  "--", "key",    "=",   ":", " ",
-                                             "\"", "'",  "\\",     "://", "@", "x",
-                                             "/",  ".",  "Bearer", "-",   "&", "cookie"};
+  const std::array<std::string, 24> parts = {
+      "[",  ",", "-u", "token", "b", "KEY-----", "|", "--", "key",    "=", ":", " ",
+      "\"", "'", "\\", "://",   "@", "x",        "/", ".",  "Bearer", "-", "&", "cookie"};
   std::mt19937 random(1);
   for (int round = 0; round < 20000; ++round) {
     std::string text;
@@ -108,4 +160,4 @@ TEST(Privacy, RecordsVariablesOnlyByTheirWholeName) {
 }
 
 }  // namespace
-}  // namespace gpushim::format
+}  // namespace gpushim::common

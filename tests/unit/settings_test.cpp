@@ -1,4 +1,4 @@
-#include "shim/format/settings.h"
+#include "shim/common/settings.h"
 
 #include <gtest/gtest.h>
 
@@ -12,7 +12,8 @@ constexpr uint64_t kGib = uint64_t{1} << 30;
 
 std::optional<Settings> with(const char* variable, const std::string& value) {
   Settings settings{};
-  return find_setting(variable)->apply(value, settings) ? std::optional(settings) : std::nullopt;
+  return common::find_setting(variable)->apply(value, settings) ? std::optional(settings)
+                                                                : std::nullopt;
 }
 
 std::optional<uint64_t> limit_on_16_gib(const std::string& value) {
@@ -54,6 +55,7 @@ TEST(Settings, TakeWordsInAnyCase) {
     EXPECT_EQ(with("GPUSHIM_DISABLE", typed).value().disable, 0) << typed;
   }
   EXPECT_EQ(with("GPUSHIM_GROWTH", "Strict").value().growth, Growth::kStrict);
+  EXPECT_EQ(with("GPUSHIM_GROWTH", " AUTO").value().growth, Growth::kAuto);
   EXPECT_EQ(with("GPUSHIM_GROWTH", "false").value().growth, Growth::kOff);
   EXPECT_EQ(with("GPUSHIM_BLAME", " MARKERS").value().blame, Blame::kMarkers);
   EXPECT_EQ(with("GPUSHIM_STACKS", "Failures").value().stacks, StackCapture::kFailures);

@@ -7,6 +7,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "shim/common/storage/dropped_runs.h"
 #include "tools/base/words.h"
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
@@ -15,6 +16,7 @@
 #include "tools/platform/host.h"
 #include "tools/trace/load.h"
 #include "tools/trace/runs.h"
+#include "tools/trace/tidy.h"
 
 namespace gpushim::cli {
 namespace {
@@ -81,6 +83,8 @@ class Cleaner {
     for (const std::string& folder : entries_in(root)) {
       if (!fs::is_symlink(folder)) clean(examine(folder, entries_in(folder)), false);
     }
+    std::error_code error;
+    if (takes_all_ && !is_dry_) fs::remove(fs::path(root) / common::kDroppedRunsFile, error);
   }
 
   // A trace or a run that is named goes whatever its age, unless an age is given too.
@@ -164,6 +168,7 @@ int clean(const Arguments& arguments) {
   }
   if (paths.empty()) cleaner.clean_runs_in(trace_root());
   for (const std::string& path : paths) cleaner.clean_named(path);
+  if (!arguments.options.contains("--dry-run")) compact_finished_traces();
   return cleaner.finish();
 }
 

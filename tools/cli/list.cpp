@@ -9,6 +9,7 @@
 #include "tools/diagnosis/job/report.h"
 #include "tools/output/text/page.h"
 #include "tools/trace/runs.h"
+#include "tools/trace/tidy.h"
 
 namespace gpushim::cli {
 namespace {
@@ -50,6 +51,7 @@ int list(const Arguments& arguments) {
     throw std::runtime_error("cannot list " + root + ": " +
                              (error ? error.message() : "it is not a folder"));
   }
+  compact_finished_traces();
   std::vector<Row> rows(1);
   for (const char* heading : {"RUN", "STARTED", "LASTED", "PROCESSES", "OUTCOME", "PROGRAM"}) {
     rows[0].push_back({heading, Style::kStrong});
@@ -58,7 +60,11 @@ int list(const Arguments& arguments) {
   if (rows.size() == 1) {
     complain("there are no runs in " + root);
   } else {
-    write_output({}, [&](std::ostream& out, bool colour) { Page(out, colour).table(rows); });
+    write_output({}, [&](std::ostream& out, bool colour) {
+      Page page(out, colour);
+      page.table(rows);
+      for (const std::string& line : describe_dropped_runs(root)) page.line(line);
+    });
   }
   return 0;
 }

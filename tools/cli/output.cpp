@@ -12,6 +12,7 @@
 #include "shim/format/layout.h"
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
+#include "tools/platform/file.h"
 #include "tools/platform/host.h"
 
 namespace gpushim::cli {
@@ -49,7 +50,10 @@ void write_output(const std::string& path, const std::function<void(std::ostream
   }
   const bool is_file = !path.empty() && path != "-";
   std::ofstream file;
-  if (is_file) file.open(path, std::ios::binary);
+  if (is_file) {
+    os::make_private_file(path);
+    file.open(path, std::ios::binary);
+  }
   std::ostream& out = is_file ? file : std::cout;
   if (out) write(out, !is_file && wants_colour(stdout));
   // `head` has all that it wants. This is reached only where SIGPIPE is ignored.

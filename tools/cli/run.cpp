@@ -11,6 +11,7 @@
 #include "shim/common/privacy.h"
 #include "shim/common/run_folder.h"
 #include "shim/common/settings.h"
+#include "shim/common/storage/files.h"
 #include "tools/base/cmd.h"
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
@@ -22,6 +23,7 @@
 #include "tools/platform/post_mortem.h"
 #include "tools/trace/load.h"
 #include "tools/trace/runs.h"
+#include "tools/trace/tidy.h"
 #include "tools/trace/unstarted.h"
 
 namespace gpushim::cli {
@@ -31,7 +33,8 @@ namespace {
 constexpr int kOwnError = 125;
 constexpr int kCannotExecute = 126;
 constexpr int kCommandNotFound = 127;
-constexpr int kSignalBase = 128;
+
+constexpr unsigned kLongestWaitMs = 2000;
 
 void refuse_unknown_variables() {
   for (const std::string& name : os::variable_names()) {
@@ -115,7 +118,7 @@ void note_ending(const std::vector<std::string>& traces, const os::ChildEnding& 
   for (const std::string& path : traces) {
     try {
       const format::ProcessRecord record = load_process_record(path);
-      const std::optional<os::ChildEnding> ending = os::witnessed_ending(record, child);
+      const std::optional<os::ChildEnding> ending = os::known_ending(record, child);
       if (!ending) continue;
       const Trace trace = load_trace(path);
       if (trace.text(record.boot_id).starts_with(now.boot_id)) {
@@ -191,7 +194,7 @@ void report_failure(const std::vector<std::string>& traces, const std::vector<st
   std::cerr << text.str();
 }
 
-// The words of "on, strict or off"; none for "a folder".
+// The words of "all or failures"; none for "a folder".
 std::vector<std::string> named_values(const common::Setting& setting) {
   std::string accepts = setting.accepts;
   std::erase(accepts, ',');
@@ -228,9 +231,12 @@ int run(const Arguments& arguments) {
       write_unstarted_trace(folder, command[0], child, os::loader_complaints(command[0], child));
     }
     const std::vector<std::string> traces = new_traces(folder, earlier);
-    note_ending(traces, child, now);
-    if (const uint64_t kills = os::memory_kill_count(); kills > earlier_kills) {
-      note_memory_kills(traces, kills - earlier_kills, now);
+    if (!traces.empty()) {
+      const common::FolderLock lock(folder.c_str(), kLongestWaitMs);
+      note_ending(traces, child, now);
+      if (const uint64_t kills = os::memory_kill_count(); kills > earlier_kills) {
+        note_memory_kills(traces, kills - earlier_kills, now);
+      }
     }
     // A launcher stops the other ranks when one fails, and their reports would bury that one's.
     const bool was_stopped = is_inside_rank() && ending.killed() && ending.code != kKillSignal;
@@ -238,10 +244,11 @@ int run(const Arguments& arguments) {
       report_failure(is_inside_rank() ? own_traces(traces, child.pid) : traces, command, ending,
                      folder);
     }
+    if (!traces.empty()) tidy_after_run(folder);
   } catch (const std::exception& error) {
     complain(error.what());
   }
-  return was_signalled ? kSignalBase + child.code : child.code;
+  return os::end_as(child);
 }
 
 }  // namespace

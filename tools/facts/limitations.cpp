@@ -22,8 +22,10 @@ std::string sentence_of(const Trace& trace, const format::NoteRecord& note) {
           "The driver cannot write markers ({} returned {}), so GPUSHIM_BLAME=window applies.",
           name, note.number);
     case NoteKind::kThinnedRun:
-      return "Traces of this run's earlier processes, which had not failed, were dropped to save "
-             "space. A folder named by GPUSHIM_DIR keeps them all.";
+      return fmt::format(
+          "Traces of this run's earlier processes, which {}, were dropped to save space. A folder "
+          "named by GPUSHIM_DIR keeps them all.",
+          note.number == 0 ? "had not failed" : "failed as others before and after them did");
     case NoteKind::kNoUnwinder:
       return "Native stacks were not recorded: the folder gpushim-libs, which belongs beside "
              "libgpushim.so, is missing or cannot be loaded.";

@@ -31,8 +31,11 @@ struct CannotStart : std::runtime_error {
 // Passes on signals until the command ends. It gets this process's environment and descriptors.
 ChildEnding run_under_shim(const std::vector<std::string>& command);
 
+// Dies of the signal that the child died of, or else returns the status to exit with.
+int end_as(const ChildEnding& child);
+
 // How a traced process ended, if this one can tell now that its child has.
-std::optional<ChildEnding> witnessed_ending(const format::ProcessRecord& record,
-                                            const ChildEnding& child);
+std::optional<ChildEnding> known_ending(const format::ProcessRecord& record,
+                                        const ChildEnding& child);
 
 }  // namespace gpushim::os

@@ -37,4 +37,8 @@ class File {
   FileStatus status_{};
 };
 
+// Makes the path a file that only its owner can read, as a trace is. It leaves a device alone.
+// Whoever opens the path next meets any error.
+void make_private_file(const std::string& path);
+
 }  // namespace gpushim::os

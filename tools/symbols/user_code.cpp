@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "shim/common/cuda_libraries.h"
+#include "shim/common/privacy.h"
 #include "tools/base/words.h"
 #include "tools/platform/file.h"
 #include "tools/symbols/names.h"
@@ -164,6 +165,7 @@ std::string source_line(const Frame& frame, const std::string& directory, uint64
     if (frame.line > lines.size()) return {};
     std::string line = lines[frame.line - 1];
     std::replace(line.begin(), line.end(), '\t', ' ');
+    common::mask_secrets_in_source(line);
     line.erase(line.find_last_not_of(" \r") + 1);
     return line.erase(0, line.find_first_not_of(' '));
   } catch (const std::runtime_error&) {

@@ -11,6 +11,7 @@
 #include "tools/base/words.h"
 #include "tools/platform/file.h"
 #include "tools/trace/load.h"
+#include "tools/trace/tidy.h"
 
 namespace gpushim {
 namespace {
@@ -50,7 +51,7 @@ std::vector<std::string> traces_at(const std::string& path, bool all_runs) {
 std::string trace_root() {
   const common::Path root = common::trace_root();
   if (root[0] == '\0') {
-    throw std::runtime_error("there is no folder for traces: set GPUSHIM_DIR or HOME");
+    throw std::runtime_error(fmt::format("there is no folder: {}", common::why_no_trace_root()));
   }
   return fs::absolute(root.data()).string();
 }
@@ -100,6 +101,7 @@ std::string resolve_run_name(const std::string& path) {
 }
 
 std::vector<std::string> find_traces(std::vector<std::string> paths, bool all_runs) {
+  compact_finished_traces();
   std::error_code error;
   if (paths.empty()) {
     paths.push_back(trace_root());

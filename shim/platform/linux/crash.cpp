@@ -7,6 +7,7 @@
 #include "shim/objects/thread.h"
 #include "shim/platform/linux/ending.h"
 #include "shim/platform/linux/keep_errno.h"
+#include "shim/platform/linux/signal_mask.h"
 #include "shim/platform/linux/signals.h"
 #include "shim/platform/linux/trace_file.h"
 #include "shim/probes/libraries.h"
@@ -82,6 +83,10 @@ void on_crash(int number, siginfo_t* info, void* context) {
   }
   // Reading a damaged stack has faulted, which must not change how the process ends.
   if (dying_of != 0) die_at_once(dying_of);
+  // siglongjmp can change the mask unseen, so a fault goes to the program's handler in any case.
+  if (number == SIGBUS && !is_from_processor && believes_bus_errors_blocked()) {
+    return put_off_bus_error(context);
+  }
   if (call_programs_handler(number, info, context)) return;
 
   const KeepErrno keep;

@@ -2,9 +2,11 @@
 #include <string_view>
 
 #include "shim/common/cuda_libraries.h"
+#include "shim/hooks/pjrt.h"
 #include "shim/hooks/startup.h"
 #include "shim/hooks/substitute.h"
 #include "shim/hooks/unwrapped.h"
+#include "shim/memory/growth.h"
 #include "shim/platform.h"
 #include "shim/platform/linux/binding.h"
 #include "shim/platform/linux/dlopen.h"
@@ -67,6 +69,17 @@ Answer look_up(void* handle, const char* name, const void* caller) {
   return {substitute(entry_point, address), nullptr};
 }
 
+Answer look_up_pjrt_api(void* handle, const char* name) {
+  const KeepErrno keep;
+  void* address =
+      handle != RTLD_NEXT && handle != RTLD_DEFAULT ? find_symbol(handle, name) : nullptr;
+  const char* path = address != nullptr ? module_name(address) : nullptr;
+  if (path == nullptr || common::file_name_of(path).find("cuda") == std::string_view::npos) {
+    return {nullptr, next_dlsym()};
+  }
+  return {substitute_pjrt_api(address), nullptr};
+}
+
 }  // namespace
 
 extern "C" Answer gpushim_dlsym(void* handle, const char* name, const void* caller) {
@@ -74,6 +87,10 @@ extern "C" Answer gpushim_dlsym(void* handle, const char* name, const void* call
   const bool is_ours = name != nullptr && name[0] == 'c' && name[1] == 'u' &&
                        (driver::has_driver_prefix(name) ||
                         probes::find_handle_call(name) != probes::HandleCall::kNone);
+  if (name != nullptr && name[0] == 'G' && memory::is_growth_enforced() &&
+      std::string_view(name) == "GetPjrtApi") {
+    return look_up_pjrt_api(handle, name);
+  }
   if (!is_ours) return {nullptr, next_dlsym()};
   return look_up(handle, name, caller);
 }

@@ -7,6 +7,7 @@
 
 #include "shim/platform/linux/ending.h"
 #include "shim/platform/linux/loader.h"
+#include "shim/platform/linux/signal_mask.h"
 #include "shim/trace/process.h"
 
 namespace gpushim::platform {
@@ -34,6 +35,7 @@ constinit decltype(fexecve)* next_fexecve = nullptr;
 template <typename Function, typename... Rest>
 int replace(Function* function, Rest... arguments) {
   trace::end_process(Ending::kReplaced, 0);
+  restore_believed_mask();
   const int result = function(arguments...);
   trace::end_process(Ending::kUnrecorded, 0);
   return result;

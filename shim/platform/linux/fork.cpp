@@ -5,6 +5,7 @@
 #include "shim/base/lock.h"
 #include "shim/base/per_process.h"
 #include "shim/hooks/startup.h"
+#include "shim/platform/linux/signal_mask.h"
 #include "shim/platform/linux/signals.h"
 #include "shim/platform/linux/trace_file.h"
 
@@ -41,6 +42,7 @@ void in_parent() {
   --own_depth;
   leave_parent_trace();
   return_crash_signals();
+  restore_believed_mask();
   detach_trace();
   for (volatile char* byte = __start_gpushim_state; byte != __stop_gpushim_state; ++byte) *byte = 0;
 }

@@ -27,7 +27,8 @@ void note_module_version() {
     const std::string_view word(text.data(), std::min(text.find_first_of(" \n"), text.size()));
     if (word.find('.') != std::string_view::npos &&
         word.find_first_not_of("0123456789.") == std::string_view::npos) {
-      return trace::add_note({.kind = NoteKind::kKernelModule, .value = word});
+      trace::add_note({.kind = NoteKind::kKernelModule, .value = word});
+      return;
     }
     text.remove_prefix(std::max<size_t>(word.size(), 1));
   }

@@ -9,8 +9,10 @@
 #include "shim/platform/linux/fork.h"
 #include "shim/platform/linux/keep_errno.h"
 #include "shim/platform/linux/loader.h"
+#include "shim/platform/linux/signal_mask.h"
 #include "shim/platform/linux/signals.h"
 #include "shim/platform/linux/standard_error.h"
+#include "shim/platform/linux/tensorflow.h"
 #include "shim/probes/libraries.h"
 #include "shim/trace/process.h"
 
@@ -30,10 +32,13 @@ constinit pthread_key_t thread_key = 0;
   note_permanent_modules();
   find_ending_functions();
   find_signal_functions();
+  find_signal_mask_functions();
+  find_getenv();
   load_shim();
 }
 
 void at_exit(int status, void* /*argument*/) {
+  if (trace::process() != nullptr) prepare_to_write_trace();
   probes::list_libraries();
   trace::end_process(format::Ending::kExited, status & 0xff);
 }

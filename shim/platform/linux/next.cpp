@@ -28,6 +28,7 @@ bool is_copy_of_shim(const link_map& module) {
     if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
     if (entry->d_tag == DT_SONAME) own_name = entry->d_un.d_val;
   }
+  if (names == 0) return false;
   if (names < module.l_addr) names += module.l_addr;
   const volatile char* name = reinterpret_cast<const char*>(names + own_name);
   for (const char letter : "libgpushim.so") {

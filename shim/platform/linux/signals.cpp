@@ -45,9 +45,9 @@ void take(int number) {
   Action action{};
   if (load_relaxed(owner) != process_id() || __sigaction(number, nullptr, &action) != 0) return;
   const bool is_default = action.sa_handler == SIG_DFL;
-  const bool is_programs = action.sa_handler != SIG_IGN && !is_own(action.sa_handler);
-  if (!is_default && (number != SIGBUS || !is_programs)) return;
+  if (!is_default && (number != SIGBUS || is_own(action.sa_handler))) return;
   *programs_action(number) = action;
+  if (action.sa_handler == SIG_IGN) action.sa_flags = SA_RESTART;
   action.sa_sigaction = own_handler;
   action.sa_flags = SA_SIGINFO | (is_default ? SA_ONSTACK : action.sa_flags & ~SA_RESETHAND);
   __sigaction(number, &action, nullptr);
@@ -89,6 +89,8 @@ void return_crash_signals() {
 bool call_programs_handler(int number, siginfo_t* info, void* context) {
   const Action& action = *programs_action(number);
   if (action.sa_handler == SIG_DFL) return false;
+  // The kernel lets nobody ignore a fault.
+  if (action.sa_handler == SIG_IGN) return info->si_code <= 0;
   SignalHandler* const handler = action.sa_sigaction;
   if ((action.sa_flags & SA_RESETHAND) != 0) {
     restore_default_action(number);

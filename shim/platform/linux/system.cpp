@@ -101,6 +101,7 @@ bool make_absolute(common::Path& path) {
   if (relative + 2 >= path.size() || getcwd(folder, path.size() - relative - 1) == nullptr) {
     return false;
   }
+  // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it points into `path`.
   char* const end = folder + std::strlen(folder);
   path[relative] = '/';
   std::rotate(path.data(), path.data() + relative, end);

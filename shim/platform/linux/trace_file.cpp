@@ -87,6 +87,11 @@ void* reserve_and_map(int file, size_t size, const char*& problem) {
 
 }  // namespace
 
+common::Thinning make_room(common::Tidier& tidier, const char* run, uint64_t incoming_bytes) {
+  const KeepErrno keep;
+  return tidier.make_room(run, incoming_bytes);
+}
+
 void* map_new_trace(const char* folder, size_t size, const char*& problem) {
   const KeepErrno keep;
   // Going past the limit would be a SIGXFSZ.
@@ -116,7 +121,7 @@ void reveal_trace(const char* run_folder) {
   FileName name = unfinished_name;
   name[std::strlen(name.data()) - std::strlen(format::kUnfinishedSuffix)] = '\0';
   const int parent = open(run_folder, kFolderFlags);
-  if (renameat(parent, unfinished_name.data(), parent, name.data()) != 0) {
+  if (parent < 0 || renameat(parent, unfinished_name.data(), parent, name.data()) != 0) {
     say("the trace could not be given its name, and is %.700s/%s", run_folder,
         unfinished_name.data());
   }

@@ -11,10 +11,13 @@ namespace gpushim::platform {
 namespace {
 
 constinit bool is_injected = false;
+constinit bool is_in_charge = false;
 
 void arrive(bool is_at_start) {
   is_injected = is_at_start && finish_injection();
-  if (!load_shim()) return;
+  const bool is_active = load_shim();
+  if (is_in_charge) apply_growth_setting();
+  if (!is_active) return;
   // Its hooks and callbacks must outlive a FreeLibrary.
   HMODULE pinned = nullptr;
   GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
@@ -46,8 +49,9 @@ bool claim_process() {
   const KeepLastError keep;
   std::array<wchar_t, 48> name{};
   std::swprintf(name.data(), name.size(), L"Local\\gpushim-%u", process_id());
-  return CreateMutexW(nullptr, FALSE, name.data()) == nullptr ||
-         GetLastError() != ERROR_ALREADY_EXISTS;
+  is_in_charge = CreateMutexW(nullptr, FALSE, name.data()) == nullptr ||
+                 GetLastError() != ERROR_ALREADY_EXISTS;
+  return is_in_charge;
 }
 
 // DllMain hears of every thread's end.

@@ -27,4 +27,7 @@ void hook_system_function(const char* name, Function*& original, Function* repla
 // For a process that is ending while its exit was not hooked.
 void note_unseen_exit();
 
+// Once the settings have been read. It also undoes what an ancestor's shim did.
+void apply_growth_setting();
+
 }  // namespace gpushim::platform

@@ -41,6 +41,11 @@ void* lock_and_map(uint64_t size) {
 
 }  // namespace
 
+common::Thinning make_room(common::Tidier& tidier, const char* run, uint64_t incoming_bytes) {
+  const KeepLastError keep;
+  return tidier.make_room(run, incoming_bytes);
+}
+
 void* map_new_trace(const char* folder, size_t size, const char*& problem) {
   static constinit common::Path path{};
   const KeepLastError keep;
@@ -65,6 +70,9 @@ void* map_new_trace(const char* folder, size_t size, const char*& problem) {
 
 // The file has had its own name from the start.
 void reveal_trace(const char* /*run_folder*/) {}
+
+// Nothing can shorten a file that is mapped.
+void prepare_to_write_trace() {}
 
 void flush_trace() {
   const KeepLastError keep;

@@ -313,6 +313,25 @@ SCENARIO(loses_its_trace) {
   std::raise(SIGBUS);
 }
 
+// The argument says how the program turns SIGBUS away: blocks_before, blocks_after or ignores.
+SCENARIO(loses_its_trace_without_sigbus) {
+  const auto is = [](const char* how) { return std::strcmp(argument(0), how) == 0; };
+  sigset_t signals;
+  sigfillset(&signals);
+  if (is("blocks_before")) pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  prepare();
+  if (is("blocks_after")) sigprocmask(SIG_SETMASK, &signals, nullptr);
+  if (is("ignores")) std::signal(SIGBUS, SIG_IGN);
+  wait_for_test();
+  use_everything();
+
+  kill(getpid(), SIGBUS);
+  sigpending(&signals);
+  tell("pending", sigismember(&signals, SIGBUS));
+  pthread_sigmask(SIG_BLOCK, nullptr, &signals);
+  tell("blocked", sigismember(&signals, SIGBUS));
+}
+
 // As a JVM does, it passes a fault to the handler that it found, and reports it if there was none.
 SCENARIO(chains_to_earlier_handler) {
   prepare();

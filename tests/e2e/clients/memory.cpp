@@ -1,6 +1,7 @@
 // Programs that hold memory, and run out of it.
 #include <dlfcn.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <thread>
@@ -12,6 +13,7 @@
 using namespace client;
 
 extern "C" CUresult grow_pool(size_t bytes);
+extern "C" void create_client(const void* api, const char* allocator, int preallocate);
 
 namespace {
 
@@ -62,6 +64,12 @@ int create_handle() {
   return reinterpret_cast<int (*)(const char**)>(dlsym(library, "cudnnCreate"))(&handle);
 }
 
+int start_xla(const char* allocator, int preallocate) {
+  void* get_api = dlsym(dlopen("libxla_cuda_plugin.so", RTLD_NOW), "GetPjrtApi");
+  create_client(reinterpret_cast<const void* (*)()>(get_api)(), allocator, preallocate);
+  return 0;
+}
+
 int take_step(const char* step) {
   const size_t length = std::strcspn(step, "=");
   const auto is = [&](const char* name) {
@@ -86,7 +94,11 @@ int take_step(const char* step) {
   if (is("cache")) return keep_freed_bytes_in_pool();
   if (is("figures")) return tell_figures();
   if (is("handle")) return create_handle();
-  if (is("preallocate")) return setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "true", 1);
+  if (is("xla")) return start_xla("default", -1);
+  if (is("xla_preallocating")) return start_xla("bfc", 1);
+  if (is("xla_growing")) return start_xla("default", 0);
+  if (is("xla_async")) return start_xla("cuda_async", -1);
+  if (is("tensorflow")) return std::puts(std::getenv("TF_FORCE_GPU_ALLOW_GROWTH")) < 0;
   if (is("work")) return launch("work"), cuCtxSynchronize();
   REQUIRE(is("fail"));
   return 1;

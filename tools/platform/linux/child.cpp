@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 
 #include "tools/platform/host.h"
 #include "tools/platform/linux/preloads.h"
+#include "tools/platform/linux/signal_relay.h"
 
 namespace gpushim::os {
 namespace {
@@ -37,46 +39,22 @@ std::string preloadable_name(const std::string& library) {
                      path.filename().string());
 }
 
-// Blocks the signals that wait_for takes, and puts back what this process inherited.
-class HeldSignals {
- public:
-  HeldSignals() {
-    sigemptyset(&held_);
-    for (const int signal : {SIGCHLD, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGINT, SIGQUIT}) {
-      sigaddset(&held_, signal);
+// Whoever waits for the job to close a pipe must not also wait for this process. Its own
+// descriptors are those that close on exec.
+void close_inherited_descriptors() {
+  std::vector<int> inherited;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", error)) {
+    const int descriptor = std::stoi(entry.path().filename());
+    if (descriptor != STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0) {
+      inherited.push_back(descriptor);
     }
-    sigprocmask(SIG_BLOCK, &held_, &inherited_mask_);
-    // While SIGCHLD is ignored the kernel throws a child's status away.
-    inherited_child_action_ = std::signal(SIGCHLD, SIG_DFL);
   }
-
-  void restore() const {
-    std::signal(SIGCHLD, inherited_child_action_);
-    sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
-  }
-
-  int wait_for(pid_t child) const {
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
-      siginfo_t info{};
-      const int signal = sigwaitinfo(&held_, &info);
-      // The terminal sends these to the child too, and a second Ctrl-C would cut its clean-up
-      // short.
-      const bool is_from_keyboard =
-          (signal == SIGINT || signal == SIGQUIT) && info.si_code == SI_KERNEL;
-      if (signal > 0 && signal != SIGCHLD && !is_from_keyboard) kill(child, signal);
-    }
-    return status;
-  }
-
- private:
-  sigset_t held_{};
-  sigset_t inherited_mask_{};
-  sighandler_t inherited_child_action_;
-};
+  for (const int descriptor : inherited) close(descriptor);
+}
 
 // Not posix_spawn, which runs no script that lacks #! and cannot hand on an ignored SIGCHLD.
-pid_t start(const std::vector<std::string>& command, const HeldSignals& signals) {
+pid_t start(const std::vector<std::string>& command, const SignalRelay& signals) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -88,7 +66,7 @@ pid_t start(const std::vector<std::string>& command, const HeldSignals& signals)
   check(child >= 0, "cannot start a process");
   int error = 0;
   if (child == 0) {
-    signals.restore();
+    signals.prepare_job();
     execvp(arguments[0], arguments.data());
     error = errno;
     _exit(write(errors[1], &error, sizeof error) > 0 ? 127 : 126);
@@ -125,10 +103,14 @@ std::string preloads_with_shim() {
 
 ChildEnding run_under_shim(const std::vector<std::string>& command) {
   set_variable("LD_PRELOAD", preloads_with_shim());
-  // They stay blocked afterwards: a signal sent to the whole job must not cost the user the report.
-  const HeldSignals signals;
+  SignalRelay signals;
   const pid_t child = start(command, signals);
-  const int status = signals.wait_for(child);
+  close_inherited_descriptors();
+  size_t command_size = 0;
+  for (const std::string& word : command) command_size += word.size() + 1;
+  const int status = signals.wait_for(child, command_size);
+
+  // A new Ctrl-C may cut the report short.
   sigset_t keyboard;
   sigemptyset(&keyboard);
   sigaddset(&keyboard, SIGINT);
@@ -141,8 +123,23 @@ ChildEnding run_under_shim(const std::vector<std::string>& command) {
                              : ChildEnding{pid, format::Ending::kExited, WEXITSTATUS(status)};
 }
 
-std::optional<ChildEnding> witnessed_ending(const format::ProcessRecord& record,
-                                            const ChildEnding& child) {
+int end_as(const ChildEnding& child) {
+  if (child.kind != format::Ending::kSignalled) return child.code;
+  // A core file of this process would replace the job's.
+  prctl(PR_SET_DUMPABLE, 0);
+  std::signal(child.code, SIG_DFL);
+  sigset_t fatal;
+  sigemptyset(&fatal);
+  sigaddset(&fatal, child.code);
+  sigprocmask(SIG_UNBLOCK, &fatal, nullptr);
+  kill(getpid(), child.code);
+  // A container's first process cannot kill itself.
+  constexpr int kSignalBase = 128;
+  return kSignalBase + child.code;
+}
+
+std::optional<ChildEnding> known_ending(const format::ProcessRecord& record,
+                                        const ChildEnding& child) {
   // Another host or container in the same run can have the same pid.
   const bool is_child = record.pid == child.pid && record.parent_pid == own_pid();
   return is_child ? std::optional(child) : std::nullopt;

@@ -56,4 +56,15 @@ bool File::is_locked_by_writer() const {
   return false;
 }
 
+void make_private_file(const std::string& path) {
+  struct stat status {};
+  // /dev/stdout may lead to the user's log.
+  if (stat(path.c_str(), &status) != 0) {
+    close(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  } else if (S_ISREG(status.st_mode) && !path.starts_with("/dev/std") &&
+             !path.starts_with("/dev/fd/") && !path.starts_with("/proc/")) {
+    chmod(path.c_str(), status.st_mode & S_IRWXU);
+  }
+}
+
 }  // namespace gpushim::os

@@ -49,8 +49,10 @@ ChildEnding run_under_shim(const std::vector<std::string>& command) {
   return {GetProcessId(process.get()), format::Ending::kExited, static_cast<int32_t>(code)};
 }
 
-std::optional<ChildEnding> witnessed_ending(const format::ProcessRecord& record,
-                                            const ChildEnding& /*child*/) {
+int end_as(const ChildEnding& child) { return child.code; }
+
+std::optional<ChildEnding> known_ending(const format::ProcessRecord& record,
+                                        const ChildEnding& /*child*/) {
   // Every traced process has left this one a handle, so its number has passed to no other.
   const Handle process =
       own(OpenProcess(SYNCHRONIZE | PROCESS_QUERY_LIMITED_INFORMATION, FALSE, record.pid));

@@ -80,4 +80,7 @@ bool File::is_locked_by_writer() const {
   return false;
 }
 
+// Like a trace, it takes its folder's permissions.
+void make_private_file(const std::string& /*path*/) {}
+
 }  // namespace gpushim::os

@@ -2,6 +2,7 @@
 #pragma once
 
 #define UNW_LOCAL_ONLY
+#include <elf.h>
 #include <libunwind.h>
 
 #include <array>
@@ -11,6 +12,11 @@ namespace gpushim::platform {
 
 // Every glibc has dlsym under this version.
 inline constexpr const char* kFirstGlibcVersion = "GLIBC_2.2.5";
+
+// The relocations through which a module reaches a variable.
+inline constexpr uint32_t kAddressRelocation = R_X86_64_64;
+inline constexpr uint32_t kTableRelocation = R_X86_64_GLOB_DAT;
+inline constexpr uint32_t kCopyRelocation = R_X86_64_COPY;
 
 // The registers from which a frame of varying size can be found.
 inline constexpr std::array<unw_regnum_t, 6> kFrameRegisters = {

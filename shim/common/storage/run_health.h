@@ -1,23 +1,18 @@
-// Whether a run went well, so that its traces may make room for new ones.
+// Whether a run's processes went well, so that their traces may make room for new ones.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <span>
 
-#include "shim/format/process.h"
+#include "shim/common/storage/stored_trace.h"
 #include "shim/format/windows.h"
 
-namespace gpushim::trace {
+namespace gpushim::common {
 
-// Show it each of the run's traces, and then ask about each.
+// Show it each of the run's traces, and then ask about each that is finished.
 class RunHealth {
  public:
-  static bool is_faultless(const format::FileHeader& header) {
-    return header.magic == format::kMagic && header.version == format::kVersion &&
-           header.sections[static_cast<size_t>(format::Section::kFaults)].count == 0;
-  }
-
   void show(const format::ProcessRecord& process) {
     if (process.ending == format::Ending::kExited && process.ending_code == 0 &&
         parent_count_ < parents_.size()) {
@@ -25,11 +20,13 @@ class RunHealth {
     }
   }
 
-  // A live process has no ending either, so `is_gone` must be sure.
-  bool ended_well(const format::ProcessRecord& process, bool is_gone) const {
+  bool ended_well(const StoredTrace& trace) const {
+    const format::ProcessRecord& process = trace.process();
+    if (trace.count_of(format::Section::kFaults) != 0 || process.memory_kills != 0) return false;
     const uint32_t code = process.ending_code;
-    // A pool ends its workers with a signal.
+    // A pool ends its workers with a signal, whatever they have met.
     const bool may_be_dismissed =
+        trace.count_of(format::Section::kErrors) == 0 &&
         std::ranges::count(std::span(parents_).first(parent_count_), process.parent_pid) != 0;
     switch (process.ending) {
       case format::Ending::kReplaced:
@@ -39,14 +36,17 @@ class RunHealth {
       case format::Ending::kSignalled:
         return code == kInterrupt || (code == kTerminate && may_be_dismissed);
       default:
-        return is_gone && may_be_dismissed;
+        return may_be_dismissed;
     }
   }
 
-  // Of a process that is gone: it did not crash, or give a status of failure.
-  static bool ended_quietly(const format::ProcessRecord& process) {
+  // It never made a context, and did not crash or give a status of failure.
+  static bool was_idle(const StoredTrace& trace) {
+    const format::ProcessRecord& process = trace.process();
     const uint32_t code = process.ending_code;
-    return code == (process.ending == format::Ending::kSignalled ? kTerminate : 0);
+    return trace.count_of(format::Section::kContexts) == 0 &&
+           trace.count_of(format::Section::kFaults) == 0 &&
+           code == (process.ending == format::Ending::kSignalled ? kTerminate : 0);
   }
 
  private:
@@ -57,4 +57,4 @@ class RunHealth {
   size_t parent_count_ = 0;
 };
 
-}  // namespace gpushim::trace
+}  // namespace gpushim::common
