@@ -160,7 +160,8 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned flags) {
 
 CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* data) {
   CUgraphNodeParams params = node_params(CU_GRAPH_NODE_TYPE_HOST);
-  params.host = {function, data};
+  params.host.fn = function;
+  params.host.userData = data;
   submit(*stream_for_work(handle), make_operation(params));
   return CUDA_SUCCESS;
 }
