@@ -133,7 +133,9 @@ std::vector<Copy> find_copies(const Python* python) {
     }
   }
   // After Python's own, whose folders may be on this path too.
-  for (const std::string& folder : os::library_path()) {
+  const auto [variable, separator] = os::library_path_variable();
+  const char* folders = std::getenv(variable);
+  for (const std::string& folder : split(folders != nullptr ? folders : "", separator)) {
     finder.add_folder(folder, Origin::kLibraryPath);
   }
   for (const std::string& path : os::system_libraries()) finder.add_file(path, Origin::kSystem);

@@ -60,7 +60,7 @@ class LibraryCheck {
     Section section{"Library", {}};
     for (const Copy& copy : copies_) {
       const bool is_spare = has_better(copy);
-      const char* note = copy.origin == Origin::kLibraryPath ? os::library_path_variable()
+      const char* note = copy.origin == Origin::kLibraryPath ? os::library_path_variable().name
                          : copy.origin == Origin::kSystem    ? "system"
                                                              : "Python";
       section.rows.push_back({{std::string(product_name(copy))},
@@ -104,7 +104,7 @@ class LibraryCheck {
           Cause::kLibraryMixed,
           fmt::format("{} can be loaded in place of this Python's own {}, or mixed with it.",
                       name_of(copy), version_text(own)),
-          {fmt::format("Take that folder off {}.", os::library_path_variable())});
+          {fmt::format("Take that folder off {}.", os::library_path_variable().name)});
     }
   }
 

@@ -12,6 +12,8 @@
 namespace gpushim::os {
 
 struct Probed {
+  static constexpr size_t kMaxOutput = 4 << 20;
+
   // Nothing if it ran out of time. It was then told to die, which a stuck driver may prevent.
   std::optional<ChildEnding> ending;
   // Standard output and error together.
@@ -32,9 +34,13 @@ Probed run_probe(const Probe& probe);
 // Loads the driver into this process as a CUDA program would, and says whether cuInit succeeded.
 bool start_driver();
 
-// The variable that lists folders for the loader, such as LD_LIBRARY_PATH, and those folders.
-const char* library_path_variable();
-std::vector<std::string> library_path();
+struct PathVariable {
+  const char* name;
+  char separator;
+};
+
+// The variable that lists folders for the loader, such as LD_LIBRARY_PATH.
+PathVariable library_path_variable();
 // The files that the loader finds with no such variable.
 std::vector<std::string> system_libraries();
 

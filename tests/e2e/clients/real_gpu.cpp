@@ -1,4 +1,4 @@
-// The scenarios of tests/gpu. They use only what a real card has, and every kernel ends by itself.
+// The scenarios of tests/gpu. They use only what a real GPU has, and every kernel ends by itself.
 #include <chrono>
 #include <cstdint>
 
@@ -10,7 +10,7 @@ using test_kernels::kNoOp;
 
 namespace {
 
-// A card can report a fault at any call after the guilty one.
+// A GPU can report a fault at any call after the guilty one.
 CUresult try_launch(CUfunction function, CUstream stream) {
   return cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr);
 }
@@ -23,38 +23,38 @@ void delay(CUstream stream) {
       cuLaunchKernel(kernel(test_kernels::kSpin), 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr));
 }
 
-}  // namespace
-
 // Takes the faulting kernel's name and the error that it must cause.
-SCENARIO(faults) {
+void fault_after_a_proof(void (*queue)(CUstream stream, CUfunction innocent, CUfunction guilty)) {
   start();
   CUstream stream = new_stream();
   CUfunction innocent = kernel(kNoOp);
   CUfunction guilty = kernel(argument(0));
   AT("finished"), launch(innocent, stream);
   MUST(cuStreamSynchronize(stream));
-  delay(stream);
-  launch(innocent, stream);
-  AT("guilty"), try_launch(guilty, stream);
+  queue(stream, innocent, guilty);
   try_launch(innocent, stream);
   meet_fault(static_cast<CUresult>(number_argument(1)));
 }
 
+}  // namespace
+
+SCENARIO(faults) {
+  fault_after_a_proof([](CUstream stream, CUfunction innocent, CUfunction guilty) {
+    delay(stream);
+    launch(innocent, stream);
+    AT("guilty"), try_launch(guilty, stream);
+  });
+}
+
 SCENARIO(faults_in_a_graph) {
-  start();
-  CUstream stream = new_stream();
-  CUfunction innocent = kernel(kNoOp);
-  CUfunction guilty = kernel(argument(0));
-  AT("finished"), launch(innocent, stream);
-  MUST(cuStreamSynchronize(stream));
-  begin_capture(stream);
-  launch(innocent, stream);
-  AT("guilty"), launch(guilty, stream);
-  CUgraphExec graph = instantiate(end_capture(stream));
-  delay(stream);
-  cuGraphLaunch(graph, stream);
-  try_launch(innocent, stream);
-  meet_fault(static_cast<CUresult>(number_argument(1)));
+  fault_after_a_proof([](CUstream stream, CUfunction innocent, CUfunction guilty) {
+    begin_capture(stream);
+    launch(innocent, stream);
+    AT("guilty"), launch(guilty, stream);
+    CUgraphExec graph = instantiate(end_capture(stream));
+    delay(stream);
+    cuGraphLaunch(graph, stream);
+  });
 }
 
 // Passes a value through two streams and a graph, while one stream works beside the capture.

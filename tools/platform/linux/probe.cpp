@@ -61,11 +61,10 @@ pid_t spawn(const Probe& probe, int output) {
 
 // Returns whether there was any.
 bool read_some(int input, int milliseconds, std::string& text) {
-  constexpr size_t kMaxKept = 4 << 20;
   std::array<char, 4096> bytes{};
   pollfd waited = {input, POLLIN, 0};
   const ssize_t size = poll(&waited, 1, milliseconds) > 0 ? read(input, bytes.data(), 4096) : 0;
-  if (size <= 0 || text.size() > kMaxKept) return false;
+  if (size <= 0 || text.size() > Probed::kMaxOutput) return false;
   text.append(bytes.data(), size);
   return true;
 }
@@ -122,12 +121,7 @@ bool start_driver() {
   return false;
 }
 
-const char* library_path_variable() { return "LD_LIBRARY_PATH"; }
-
-std::vector<std::string> library_path() {
-  const char* folders = std::getenv(library_path_variable());
-  return split(folders != nullptr ? folders : "", ':');
-}
+PathVariable library_path_variable() { return {"LD_LIBRARY_PATH", ':'}; }
 
 // Its lines read "libz.so.1 (libc6,x86-64) => /lib/libz.so.1". Those for 32 bits have no comma.
 std::vector<std::string> system_libraries() {

@@ -6,7 +6,6 @@
 #include <iostream>
 
 #include "shim/format/windows.h"
-#include "tools/base/words.h"
 #include "tools/platform/host.h"
 #include "tools/platform/windows/start.h"
 
@@ -46,7 +45,6 @@ Handle open_inherited(const fs::path& path, DWORD creation, DWORD flags) {
 }  // namespace
 
 Probed run_probe(const Probe& probe) {
-  constexpr size_t kMaxKept = 4 << 20;
   // A driver that crashes must show no dialogue box.
   SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
   const Handle input = open_inherited("NUL", OPEN_EXISTING, 0);
@@ -68,10 +66,10 @@ Probed run_probe(const Probe& probe) {
   } else {
     TerminateProcess(process.get(), 1);
   }
-  probed.output.resize(kMaxKept);
+  probed.output.resize(Probed::kMaxOutput);
   OVERLAPPED beginning{};
   DWORD size = 0;
-  ReadFile(output.get(), probed.output.data(), kMaxKept, &size, &beginning);
+  ReadFile(output.get(), probed.output.data(), Probed::kMaxOutput, &size, &beginning);
   probed.output.resize(size);
   return probed;
 }
@@ -92,12 +90,7 @@ bool start_driver() {
   return false;
 }
 
-const char* library_path_variable() { return "PATH"; }
-
-std::vector<std::string> library_path() {
-  const char* folders = std::getenv(library_path_variable());
-  return split(folders != nullptr ? folders : "", ';');
-}
+PathVariable library_path_variable() { return {"PATH", ';'}; }
 
 std::vector<std::string> system_libraries() {
   std::wstring folder(MAX_PATH, L'\0');
