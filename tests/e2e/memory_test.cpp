@@ -63,14 +63,14 @@ void expect_same_accounting(const Json& process, const Output& simulator, bool h
 
 TEST(MemoryAccounting, AgreeWithTheSimulatorsAfterRandomCalls) {
   constexpr int kRounds = 4;
-  // On the small cards many requests fail.
-  for (const auto& [seed, threads, card_mib] :
+  // On the small GPUs many requests fail.
+  for (const auto& [seed, threads, gpu_mib] :
        {std::tuple("1", "1", "16384"), {"2", "4", "16384"}, {"3", "4", "300"}}) {
     SCOPED_TRACE(std::string("seed ") + seed);
     Job job;
     Child child =
         job.start(client("memory_random", "rounds", {seed, threads, std::to_string(kRounds)}),
-                  {.env = {{"CUDASIM_DEVICES", "2"}, {"CUDASIM_MEMORY_MIB", card_mib}}});
+                  {.env = {{"CUDASIM_DEVICES", "2"}, {"CUDASIM_MEMORY_MIB", gpu_mib}}});
     for (int round = 0; round <= kRounds; ++round) {
       const Output simulator = child.wait_for();
       EXPECT_EQ(simulator.number("live0") == 0, round == kRounds);
@@ -96,7 +96,7 @@ TEST(MemoryAccounting, NameTheHoldersAtThePeakAndAtTheFailure) {
   EXPECT_THAT(job.text(), HasSubstr("memory.cpp:" + std::to_string(output.number("managed"))));
 }
 
-TEST(MemoryAccounting, AccountForTheWholeCard) {
+TEST(MemoryAccounting, AccountForTheWholeGpu) {
   Job job;
   run_steps(job, "start plain=1000 cache ordered=200 free figures",
             {{"CUDASIM_CONTEXT_MIB", "300"}, {"CUDASIM_OTHERS_MIB", "2000"}});
@@ -288,7 +288,7 @@ TEST(MemoryCause, LimitReached) {
   EXPECT_EQ(cause_of("start pool=2040 handle", {{"GPUSHIM_LIMIT", "2G"}}), "limit-reached");
 }
 
-TEST(MemoryCause, NotTheLimitIfTheCardHadNoRoomEither) {
+TEST(MemoryCause, NotTheLimitIfTheGpuHadNoRoomEither) {
   EXPECT_EQ(cause_of("start plain=20000", {{"GPUSHIM_LIMIT", "2G"}}), "out-of-memory");
   EXPECT_EQ(
       cause_of("start plain=1000", {{"GPUSHIM_LIMIT", "2G"}, {"CUDASIM_OTHERS_MIB", "16000"}}),
@@ -395,7 +395,7 @@ TEST(MemoryCause, SharedMemoryPressure) {
             "shared-memory-pressure");
 }
 
-TEST(MemoryCause, NotSharedMemoryIfTheHostHadPlentyOrTheCardHasItsOwn) {
+TEST(MemoryCause, NotSharedMemoryIfTheHostHadPlentyOrTheGpuHasItsOwn) {
   EXPECT_EQ(verdict_on_board("start pool=1000 work", 5000, kSyncFails)["cause"], "unknown");
   Environment discrete = kSyncFails;
   discrete["CUDASIM_INTEGRATED"] = "0";

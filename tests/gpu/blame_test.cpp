@@ -13,7 +13,7 @@ using test_kernels::kSpin;
 class Blame : public testing::TestWithParam<const char*> {
  protected:
   Options options() const {
-    return on_card(
+    return on_gpu(
         {{"GPUSHIM_BLAME", GetParam()}, {"CUDASIM_FAULT", test_kernels::kSimulatedFaults}});
   }
 

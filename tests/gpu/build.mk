@@ -1,4 +1,4 @@
-# `make test-gpu` gathers all that the tests for a real card need in $(GPU_KIT), and runs them there.
+# `make test-gpu` gathers all that the tests for a real GPU need in $(GPU_KIT), and runs them there.
 GPU_KIT := $(BUILD)/gpu
 FIND_GPU := $(BUILD)/tests/find-gpu
 GPU_TESTS := $(BUILD)/tests/gpu_tests

@@ -21,13 +21,13 @@ constexpr Mode kModes[] = {
     {"GPUSHIM_BLAME", "sync", true},      {"CUDA_LAUNCH_BLOCKING", "1", false},
 };
 
-// The modes take turns, so that a card that warms up or slows down affects them alike.
+// The modes take turns, so that a GPU that warms up or slows down affects them alike.
 void print_costs(const char* title, const Command& command, int rounds, int least_launches) {
   std::vector<std::vector<long long>> times(std::size(kModes));
   for (int round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < times.size(); ++i) {
       Job job;
-      Options options = on_card({{kModes[i].variable, kModes[i].value}});
+      Options options = on_gpu({{kModes[i].variable, kModes[i].value}});
       options.shim = kModes[i].shim;
       times[i].push_back(job.run(command, options).number("ns"));
       if (options.shim) {

@@ -10,7 +10,7 @@ TEST_P(Training, GivesTheSameBitsWithAndWithoutTheShim) {
   const std::string framework = GetParam();
   if (const std::string reason = why_unusable(framework); !reason.empty()) GTEST_SKIP() << reason;
   const Command train = script(framework, framework + "_train.py");
-  Options bare = on_card();
+  Options bare = on_gpu();
   bare.shim = false;
   const Output expected = Job().run(train, bare);
   if (!is_rehearsal()) {
@@ -19,7 +19,7 @@ TEST_P(Training, GivesTheSameBitsWithAndWithoutTheShim) {
 
   for (const char* mode : {"window", "markers"}) {
     Job job;
-    const Output output = job.run(train, on_card({{"GPUSHIM_BLAME", mode}}));
+    const Output output = job.run(train, on_gpu({{"GPUSHIM_BLAME", mode}}));
     SCOPED_TRACE(job.text());
     EXPECT_EQ(output.number("checksum"), expected.number("checksum")) << mode;
     const Json report = job.report();
@@ -41,8 +41,8 @@ TEST_P(PyTorchFault, LeadsToTheLineWithTheBadIndex) {
   Job job;
   const Output output =
       job.run(script("torch", "torch_bad_index.py"),
-              on_card({{"GPUSHIM_BLAME", GetParam()}, {"CUDASIM_FAULT", "kernel=scatter,code=710"}},
-                      kAnyEnding));
+              on_gpu({{"GPUSHIM_BLAME", GetParam()}, {"CUDASIM_FAULT", "kernel=scatter,code=710"}},
+                     kAnyEnding));
   SCOPED_TRACE(job.text());
   const Json process = job.process();
   EXPECT_EQ(process["failure"]["code"], 710);

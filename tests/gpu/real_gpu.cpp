@@ -18,7 +18,7 @@ std::string python_for(const std::string& framework) {
 
 }  // namespace
 
-Options on_card(Environment env, Ending ending) {
+Options on_gpu(Environment env, Ending ending) {
   // A framework may be installed in the user's home.
   if (const char* home = std::getenv("HOME")) env["HOME"] = home;
   return {.env = std::move(env),
@@ -40,7 +40,7 @@ std::string why_unusable(const std::string& framework) {
   static std::map<std::string, std::string> known;
   const auto [entry, is_new] = known.try_emplace(framework);
   if (!is_new) return entry->second;
-  Options options = on_card({}, kAnyEnding);
+  Options options = on_gpu({}, kAnyEnding);
   options.shim = false;
   const char* probe =
       framework == "torch" ? "import torch; torch.cuda.init()" : "import jax; jax.devices('cuda')";

@@ -1,4 +1,4 @@
-// What the tests for a real card share.
+// What the tests for a real GPU share.
 #pragma once
 
 #include <string>
@@ -9,9 +9,9 @@ namespace e2e {
 
 inline const auto kBlameModes = testing::Values("window", "markers", "sync");
 
-// For whichever driver the loader finds. A card ignores the CUDASIM_ variables, which make the
-// simulator fault where a card would.
-Options on_card(Environment env = {}, Ending ending = exits(0));
+// For whichever driver the loader finds. A GPU ignores the CUDASIM_ variables, which make the
+// simulator fault where a GPU would.
+Options on_gpu(Environment env = {}, Ending ending = exits(0));
 
 // `./run --simulator` rehearses these tests. No kernel computes anything then.
 bool is_rehearsal();

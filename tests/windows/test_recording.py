@@ -59,7 +59,7 @@ def test_a_driver_of_two_dlls(job):
     assert [suspect["kernel"] for suspect in process["suspects"]] == ["complex_abs_gradient"]
 
 
-def test_the_other_verbs_take_names_in_any_alphabet(job):
+def test_the_other_commands_take_names_in_any_alphabet(job):
     job.client("fault", CUDASIM_FAULT="kernel=second", GPUSHIM_RUN="échec")
     assert "échec" in job.wine(job.gpushim, "list").stdout
     job.wine(job.gpushim, "report", "échec", "--format", "html", "-o", "報告.html")

@@ -12,7 +12,7 @@
 
 namespace {
 
-constexpr uint64_t kCardBytes = uint64_t{16} << 30;
+constexpr uint64_t kGpuBytes = uint64_t{16} << 30;
 
 struct Process {
   uint32_t pid;
@@ -40,18 +40,18 @@ int open(const char* path, int flags, ...) {
 int nvmlInit_v2() { return 0; }
 int nvmlShutdown() { return 0; }
 
-int nvmlDeviceGetHandleByPciBusId_v2(const char* address, void** /*card*/) {
+int nvmlDeviceGetHandleByPciBusId_v2(const char* address, void** /*device*/) {
   return std::strcmp(address, "0000:10:00.0");
 }
 
-int nvmlDeviceGetMemoryInfo(void* /*card*/, uint64_t* figures) {
-  figures[0] = kCardBytes;
+int nvmlDeviceGetMemoryInfo(void* /*device*/, uint64_t* figures) {
+  figures[0] = kGpuBytes;
   figures[2] = number("CUDASIM_OTHERS_MIB") << 20;
   figures[1] = figures[0] - figures[2];
   return 0;
 }
 
-int nvmlDeviceGetComputeRunningProcesses(void* /*card*/, unsigned* count, Process* processes) {
+int nvmlDeviceGetComputeRunningProcesses(void* /*device*/, unsigned* count, Process* processes) {
   processes[0] = {static_cast<uint32_t>(getpid()), number("NVML_OWN_MIB") << 20};
   processes[1] = {static_cast<uint32_t>(number("NVML_HOLDER")), number("CUDASIM_OTHERS_MIB") << 20};
   *count = processes[1].pid != 0 ? 2 : 1;

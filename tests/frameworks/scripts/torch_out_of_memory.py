@@ -1,4 +1,4 @@
-"""On a 16 GiB card, the second tensor fits only once PyTorch has emptied its cache."""
+"""On a 16 GiB GPU, the second tensor fits only once PyTorch has emptied its cache."""
 
 import torch
 

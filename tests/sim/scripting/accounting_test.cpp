@@ -8,7 +8,7 @@ namespace sim_test {
 namespace {
 
 // Each test starts from empty accounting, on two GPUs of 16 GiB.
-void with_two_cards(const std::function<void()>& body) {
+void with_two_gpus(const std::function<void()>& body) {
   in_new_process({{"CUDASIM_DEVICES", "2"}}, body);
 }
 
@@ -19,7 +19,7 @@ size_t free_bytes() {
 }
 
 TEST(Accounting, EachKindOfAllocationCountsToTheByte) {
-  with_two_cards([] {
+  with_two_gpus([] {
     const Gpu gpu(1);
     size_t expected = 0;
     const auto adds = [&](size_t bytes, CUresult result) {
@@ -49,7 +49,7 @@ TEST(Accounting, EachKindOfAllocationCountsToTheByte) {
 }
 
 TEST(Accounting, AFreeIsCreditedToTheDeviceThatHeldTheBlock) {
-  with_two_cards([] {
+  with_two_gpus([] {
     const Gpu first(0);
     const CUdeviceptr address = allocate(100);
     const Gpu second(1);
@@ -61,7 +61,7 @@ TEST(Accounting, AFreeIsCreditedToTheDeviceThatHeldTheBlock) {
 }
 
 TEST(Accounting, PhysicalMemoryIsHeldUntilReleasedAndUnmappedWithNoContext) {
-  with_two_cards([] {
+  with_two_gpus([] {
     MUST(cuInit(0));
     const CUmemAllocationProp properties = memory_on(1);
     CUmemGenericAllocationHandle handle = 0;
@@ -111,7 +111,7 @@ TEST(Accounting, AResetGivesBackMemoryAndClearsAFault) {
 }
 
 TEST(Accounting, APoolsCacheLowersFreeMemoryAndIsNotInUse) {
-  with_two_cards([] {
+  with_two_gpus([] {
     const Gpu gpu;
     CUmemoryPool pool = nullptr;
     cuuint64_t threshold = 10 * kGib;
@@ -127,7 +127,7 @@ TEST(Accounting, APoolsCacheLowersFreeMemoryAndIsNotInUse) {
 }
 
 TEST(Accounting, FillingAndCopyingAWholeGpuTakesLittleRealMemory) {
-  with_two_cards([] {
+  with_two_gpus([] {
     const auto peak_kib = [] {
       rusage usage{};
       getrusage(RUSAGE_SELF, &usage);

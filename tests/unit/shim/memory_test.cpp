@@ -16,7 +16,7 @@ namespace {
 using format::Refusal;
 
 constexpr uint64_t kMib = uint64_t{1} << 20;
-constexpr uint64_t kCard = 16384 * kMib;
+constexpr uint64_t kGpuBytes = 16384 * kMib;
 constexpr uint64_t kSecond = 1'000'000'000;
 
 TEST(Budget, AdmitsExactlyWhatItReportsAsFree) {
@@ -66,7 +66,7 @@ std::optional<uint64_t> pass(memory::BackOff& shim, uint64_t need, uint64_t top,
                              bool is_retry, format::Time time = 100 * kSecond) {
   for (uint64_t bytes = top; bytes >= need; bytes = (bytes * 9 / 10 + 255) / 256 * 256) {
     const uint64_t asked = (bytes + 2 * kMib - 1) / (2 * kMib) * (2 * kMib);
-    if (!shim.refuses({asked, held, kCard, is_retry, time})) return asked;
+    if (!shim.refuses({asked, held, kGpuBytes, is_retry, time})) return asked;
   }
   return std::nullopt;
 }
@@ -75,17 +75,17 @@ TEST(BackOff, GrantsARegionWithinTwoPassesThatWastesLittle) {
   std::mt19937_64 random(2);
   memory::BackOff shim{};
   for (int trial = 0; trial < 20'000; ++trial) {
-    const uint64_t need = 1 + random() % (kCard >> (random() % 10));
-    const uint64_t top = need + random() % kCard;
-    const uint64_t held = random() % (kCard >> (random() % 10));
+    const uint64_t need = 1 + random() % (kGpuBytes >> (random() % 10));
+    const uint64_t top = need + random() % kGpuBytes;
+    const uint64_t held = random() % (kGpuBytes >> (random() % 10));
     std::optional<uint64_t> region = pass(shim, need, top, held, false);
     // Another thread may change where the second pass starts.
     const bool is_disturbed = random() % 4 == 0;
     if (!region)
-      region = pass(shim, need, is_disturbed ? need + random() % kCard : top, held, true);
+      region = pass(shim, need, is_disturbed ? need + random() % kGpuBytes : top, held, true);
     ASSERT_TRUE(region) << "trial " << trial;
     const uint64_t tight = need + need / (is_disturbed ? 3 : 9) + 6 * kMib;
-    ASSERT_LE(region.value_or(0), std::max(tight, held + memory::small_region(kCard)))
+    ASSERT_LE(region.value_or(0), std::max(tight, held + memory::small_region(kGpuBytes)))
         << "trial " << trial;
   }
 }
@@ -93,7 +93,7 @@ TEST(BackOff, GrantsARegionWithinTwoPassesThatWastesLittle) {
 TEST(BackOff, LeavesAPoolThatDoublesAlone) {
   memory::BackOff shim{};
   uint64_t held = 0;
-  for (uint64_t region = 2 * kMib; region < kCard; held += region, region *= 2) {
+  for (uint64_t region = 2 * kMib; region < kGpuBytes; held += region, region *= 2) {
     EXPECT_EQ(pass(shim, kMib, region, held, false), region);
   }
 }
@@ -105,7 +105,7 @@ TEST(BackOff, NeverRefusesARetryOfSomethingElse) {
   EXPECT_EQ(pass(shim, 5000 * kMib, 8192 * kMib, 0, true, 200 * kSecond), 8192 * kMib);
 }
 
-TEST(Holdings, RememberThePeakAndTheShortageWithoutCopying) {
+TEST(Holdings, RememberThePeakAndTheFailureWithoutCopying) {
   std::mt19937_64 random(3);
   format::DeviceRecord device{};
   std::array<format::Holding, 5> holders{};
@@ -133,12 +133,12 @@ TEST(Holdings, ASeriesKeepsAWeeksRiseAndItsOneSpike) {
   constexpr uint64_t kWeek = uint64_t{7} * 24 * 3600;
   const auto series = std::make_unique<format::MemorySeriesRecord>();
   for (uint64_t second = 1; second <= kWeek; ++second) {
-    const uint64_t bytes = second == 1234 ? kCard : second;
+    const uint64_t bytes = second == 1234 ? kGpuBytes : second;
     trace::add_sample(*series, {second * kSecond, bytes, bytes, bytes, {}});
   }
   ASSERT_GE(series->count, series->samples.size() / 2);
   EXPECT_EQ(series->samples.at(0).lowest_bytes, 1);
-  EXPECT_EQ(series->samples.at(0).highest_bytes, kCard);
+  EXPECT_EQ(series->samples.at(0).highest_bytes, kGpuBytes);
   for (uint32_t index = 1; index < series->count; ++index) {
     EXPECT_EQ(series->samples.at(index).lowest_bytes, series->samples.at(index - 1).live_bytes + 1);
   }
