@@ -9,7 +9,10 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpushim
 envs=$cache/envs
 scripts=$(dirname "$0")
 pins=$scripts/../tests/frameworks/envs
+device_node=$scripts/../tests/standins/device_node.py
 export MAMBA_ROOT_PREFIX=$cache/mamba UV_CACHE_DIR=$cache/uv
+
+pinned() { sed 's/#.*//' "$pins/$1.txt" | xargs; }
 
 # Prints an installer (a function below) and its packages.
 recipe() {
@@ -39,12 +42,13 @@ recipe() {
     biome) echo conda biome=2.4.10 ;;
     uv) echo conda uv=0.12.21 ;;
     clang-tidy) echo conda clang-tools=22.1.0 clang-22=22.1.0 ;;
+    jax) echo jax "$(cksum <"$device_node" | tr ' ' -)" "$(pinned jax)" ;;
     *)
       if [ ! -f "$pins/$1.txt" ]; then
         echo "make-env.sh: there is no environment named '$1'" >&2
         return 1
       fi
-      echo wheels "$(sed 's/#.*//' "$pins/$1.txt" | xargs)"
+      echo wheels "$(pinned "$1")"
       ;;
   esac
 }
@@ -106,6 +110,12 @@ wheels() {
   install python-3.12
   "$envs/uv/bin/uv" venv --quiet --python "$envs/python-3.12/bin/python" "$1"
   "$envs/uv/bin/uv" pip install --quiet --no-deps --python "$@"
+}
+
+# The stand-in's checksum is in the recipe only so that a change to it remakes the environment.
+jax() {
+  wheels "$1" "${@:3}"
+  cp "$device_node" "$1"/lib/python3*/site-packages/jax_plugins/
 }
 
 install() (

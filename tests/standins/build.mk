@@ -9,7 +9,7 @@ STANDIN_FLAGS := -O1 -fPIC -Wno-deprecated-declarations
 
 # `$(call envs,NAMES)` as a prerequisite installs those environments.
 envs = $(patsubst %,$(ENVS)/%/.recipe,$1)
-$(ENVS)/%/.recipe: scripts/make-env.sh $(wildcard tests/frameworks/envs/*.txt)
+$(ENVS)/%/.recipe: scripts/make-env.sh tests/standins/device_node.py $(wildcard tests/frameworks/envs/*.txt)
 	@scripts/make-env.sh $*
 
 STANDIN_SOURCES := $(wildcard tests/standins/*.cpp tests/standins/runtime/*.cpp)

@@ -19,10 +19,13 @@ if sys.argv[1] == "tensorflow":
         with tf.device("GPU:0"):
             return tf.raw_ops.Empty(shape=[mib, 1 << 18], dtype=tf.float32)
 else:
+    import jax
     import jax.numpy as jnp
 
     def allocate(mib):
-        return jnp.zeros((mib, 1 << 18), jnp.float32).block_until_ready()
+        # Named, since everything would fit if JAX fell back to the CPU.
+        with jax.default_device(jax.devices("cuda")[0]):
+            return jnp.zeros((mib, 1 << 18), jnp.float32).block_until_ready()
 
 
 def run(program):
