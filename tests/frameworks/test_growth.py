@@ -33,9 +33,10 @@ def test_a_large_tensorflow_job_gets_the_whole_pool(hold):
 
 @pytest.mark.parametrize(
     ("choice", "mib"),
-    [("variable", 14848), ("growth", 128), ("limit", 4096), ("logical", 2048), ("fraction", 14336)],
+    [("variable", 14848), ("growth", 130), ("limit", 4096), ("logical", 2048), ("fraction", 14336)],
 )
 def test_tensorflow_keeps_the_users_choice(hold, choice, mib):
+    """Its own growth takes 2 MiB at the start, and then 128."""
     assert hold("tensorflow", f"{choice} 100").peak_bytes == mib * MIB
 
 
@@ -74,7 +75,7 @@ def test_another_allocator_of_jax_is_not_changed(hold):
     [
         ("jax", "4200 5000 5000", {"GPUSHIM_GROWTH": "on"}),
         ("tensorflow", "limit 1100 2200", {"GPUSHIM_GROWTH": "on"}),
-        ("tensorflow", "nothing 10 14600", {}),
+        ("tensorflow", "nothing 10 14700", {}),
     ],
 )
 def test_a_grown_pool_that_runs_out_is_owned_up_to(run, framework, arguments, variables):

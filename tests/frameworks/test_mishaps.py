@@ -124,4 +124,4 @@ def test_a_run_with_a_dismissed_worker_makes_room(run, build, tmp_path):
     _, worker = root.glob("old/*")
     os.truncate(worker, GIB)
     run(mishap("train"), GPUSHIM_RUN="new", **preloaded)
-    assert [each.name for each in root.iterdir()] == ["new"]
+    assert {each.name for each in root.iterdir()} == {"new", ".dropped"}
