@@ -148,6 +148,13 @@ def test_a_child_is_seen_running_and_then_killed(injected):
     assert "dmesg" not in json.dumps(verdict)
 
 
+def test_a_finished_trace_shrinks_and_keeps_its_answer(job):
+    job.client("fault", CUDASIM_FAULT="kernel=first")
+    (trace,) = job.traces.glob("*/*")
+    assert trace.stat().st_size < MIB
+    assert job.report()["verdict"]["cause"] == "kernel-fault"
+
+
 def test_old_healthy_runs_make_room_in_the_default_folder(job):
     del job.variables["GPUSHIM_DIR"]
     job.variables["XDG_STATE_HOME"] = job.folder
@@ -156,7 +163,7 @@ def test_old_healthy_runs_make_room_in_the_default_folder(job):
     for trace in job.folder.glob("gpushim/*/*.gpushim"):
         os.truncate(trace, 600 * MIB)
     job.client("none", GPUSHIM_RUN="new")
-    assert {run.name for run in job.folder.glob("gpushim/*")} == {"failed", "new"}
+    assert {run.name for run in job.folder.glob("gpushim/*")} == {"failed", "new", ".dropped"}
 
 
 def test_one_runs_finished_processes_make_room_too(job):
