@@ -103,6 +103,7 @@ void rebind(char* place, const char* name, bool is_copy, const void* caller) {
 
 void rebind_variables(const link_map& module) {
   const Relocations table = relocations_of(module);
+  if (table.symbols == nullptr) return;
   for (const ElfW(Rela) & each : table.symbolic) {
     const uint32_t kind = ELF64_R_TYPE(each.r_info);
     auto* place = reinterpret_cast<char*>(module.l_addr + each.r_offset);
