@@ -76,8 +76,8 @@ class Walk {
     const int frame_register =
         info % 2 == 0 ? reinterpret_cast<const UnwindInfo*>(base + info)->frame_register : 0;
     if (frame_register != 0) {
-      // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the registers lie in their numbers'
-      // order.
+      // The registers lie in the order of their numbers.
+      // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound)
       if (!is_on_stack((&context_.Rax)[frame_register])) return false;
       if (bottom > anchor_) add_deciding_word(saved_.IntegerContext[frame_register]);
     }
