@@ -1,4 +1,4 @@
-// Memory that is never freed, so that a pointer to it is good for as long as the process lives.
+// Memory that is never unmapped, so that a pointer to it is good for as long as the process lives.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +7,12 @@ namespace gpushim {
 
 // Zeroed, and on cache lines of its own. Null if the system has none to give.
 void* allocate_forever(size_t size);
+
+// For what comes and goes. A block that is given back serves the next request of its size.
+inline constexpr size_t kLargestReusable = size_t{16} << 10;
+// Not zeroed. `size` is from 1 to that.
+void* allocate_reusable(size_t size);
+void give_back(void* block, size_t size);
 
 // For types whose initial value is all zero bytes. It touches no page.
 template <typename T>

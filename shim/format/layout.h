@@ -13,7 +13,7 @@ namespace gpushim::format {
 
 inline constexpr std::array<char, 8> kMagic = {'G', 'P', 'U', 'S', 'H', 'I', 'M', '\n'};
 // Changes only if an existing field changes its meaning.
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 inline constexpr const char* kExtension = ".gpushim";
 // Follows the extension for the instant before the header is written.
 inline constexpr const char* kUnfinishedSuffix = ".new";
@@ -58,6 +58,7 @@ enum class Section : uint32_t {
   kLibraries,
   kHandles,
   kImages,
+  kHeap,
   kCount,
 };
 

@@ -5,6 +5,7 @@
 
 #include "shim/format/errors.h"
 #include "shim/format/evidence.h"
+#include "shim/format/heap.h"
 #include "shim/format/layout.h"
 #include "shim/format/memory.h"
 #include "shim/format/process.h"
@@ -75,6 +76,22 @@ LAYOUT(EventRecord, 96, AT(kind, 0) AT(flags, 1) AT(entry_point, 2) AT(thread, 4
 LAYOUT(ChunkRecord, 64, AT(claim, 0) AT(count, 8))
 LAYOUT(GraphNodeRecord, 52, AT(previous, 0) AT(kind, 4) AT(is_update, 5) AT(entry_point, 6)
   AT(kernel, 8) AT(child_last_node, 12) AT(shape, 16) AT(stacks, 44))
+
+LAYOUT(CellTag, 4, AT(kind, 0) AT(size, 1) AT(generation, 2))
+LAYOUT(Cell, 32, AT(tag, 0) AT(words, 4))
+LAYOUT(TextCell, 32, AT(previous, 4) AT(bytes, 8))
+LAYOUT(FileCell, 32, AT(path, 4) AT(build_id, 8) AT(file_size, 16) AT(modified_ns, 24))
+LAYOUT(ModuleCell, 32, AT(file, 4) AT(load_bias, 8))
+LAYOUT(NativeFrameCell, 32, AT(caller, 4) AT(module, 8) AT(address, 24))
+LAYOUT(PythonCodeCell, 32, AT(name, 4) AT(file, 8) AT(line_table, 12) AT(first_line, 16)
+  AT(name_width, 20) AT(file_width, 22))
+LAYOUT(PythonFrameCell, 32, AT(caller, 4) AT(code, 8) AT(position, 12))
+LAYOUT(KernelCell, 32, AT(name, 4) AT(largest_grid, 24))
+LAYOUT(LaunchSiteCell, 32, AT(kernel, 4) AT(stacks, 8) AT(is_graph, 16) AT(counter, 20)
+  AT(launches, 24))
+LAYOUT(ShapeCell, 32, AT(shape, 4))
+LAYOUT(GraphNodeCell, 32, AT(previous, 4) AT(child_last_node, 8) AT(kernel, 12) AT(shape, 16)
+  AT(stacks, 20) AT(kind, 28) AT(is_update, 29) AT(entry_point, 30))
 
 LAYOUT(Failure, 184, AT(time, 0) AT(thread, 8) AT(context, 12) AT(stream, 16) AT(stacks, 24)
   AT(calls_so_far, 32) AT(driver_log, 40) AT(kind, 48) AT(met_by_shim, 49) AT(reserved, 50)

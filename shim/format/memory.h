@@ -119,8 +119,11 @@ struct MemoryOwnerRecord {
   Holding holding;
 };
 
+// When they run out, the sites that hold least give up their records. What those held is then the
+// part of an owner's holding that its sites lack.
 struct MemorySiteRecord {
   static constexpr Section kSection = Section::kMemorySites;
+  // Zero while the record is free.
   Id device;
   Id owner;
   Stacks stacks;

@@ -1,5 +1,8 @@
 // Call stacks. A stack is the id of its innermost frame, and each frame names its caller, so stacks
 // share their outer frames. A caller's id is always lower than its callee's.
+//
+// Version 1 keeps these records in sections. Later ones keep them as the cells of heap.h, which the
+// reader turns back into these. So it is with kernels, launch sites and graph nodes.
 #pragma once
 
 #include "shim/format/layout.h"

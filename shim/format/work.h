@@ -38,7 +38,8 @@ struct alignas(64) LaunchSiteRecord {
   uint64_t launches;
 };
 
-// A context that is reset or destroyed, and made again, gets a new record.
+// A context that is reset or destroyed, and made again, gets a new record. When there is none, it
+// takes that of a destroyed one on its device, whose work then counts as finished.
 struct ContextRecord {
   static constexpr Section kSection = Section::kContexts;
   int32_t device;

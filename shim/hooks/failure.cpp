@@ -34,7 +34,7 @@ format::Text take_driver_log(bool is_wanted, Urgency urgency) {
                                           &size, 0) == CUDA_SUCCESS;
   has_log_position = find_end(&log_position, 0) == CUDA_SUCCESS;
   if (!has_text) return {};
-  // The end explains this failure, and the trace's reserve must also hold its stacks.
+  // The end explains this failure.
   constexpr size_t kLongestKept = 4096;
   const char* const end =
       std::find(buffer.data(), buffer.data() + std::min(size, buffer.size()), 0);
@@ -128,8 +128,9 @@ void record_error(Thread& thread, EntryPoint entry_point, CUresult code, bool me
   const FailureSubject subject = std::exchange(thread.subject, {});
   const bool is_wanted =
       !trace::has_error(id, code) || (may_break_context(code) && !trace::has_fault());
+  // A job can survive errors without end, and their logs must leave room for its last words.
   const format::Text log =
-      take_driver_log(is_wanted, may_break_context(code) ? Urgency::kFatal : Urgency::kError);
+      take_driver_log(is_wanted, format::is_sticky(code) ? Urgency::kError : Urgency::kRoutine);
   // Before cuInit there is no context, and asking would add to the driver's log.
   objects::Context& context = subject.context != nullptr     ? *subject.context
                               : load_relaxed(is_initialised) ? thread.context()
@@ -138,7 +139,6 @@ void record_error(Thread& thread, EntryPoint entry_point, CUresult code, bool me
   const CUresult stuck = is_in_doubt ? fault_behind_unknown_error(context) : code;
   const bool is_fault = stuck == code && may_break_context(code) && trace::claim_fault();
   if (is_fault) trace::freeze_ring();
-  const Urgency urgency = is_fault ? Urgency::kFatal : Urgency::kError;
 
   format::Failure failure{};
   failure.time = platform::now();
@@ -146,7 +146,7 @@ void record_error(Thread& thread, EntryPoint entry_point, CUresult code, bool me
   failure.driver_log = log;
   failure.context = context.id;
   failure.stream = subject.stream;
-  failure.stacks = thread.capture_stacks(urgency);
+  failure.stacks = thread.capture_stacks();
   failure.calls_so_far = trace::calls_so_far(id);
   failure.kind = subject.kind;
   failure.met_by_shim = met_by_shim;

@@ -8,47 +8,55 @@ namespace gpushim {
 namespace {
 
 using format::EventKind;
+using trace::Pins;
 
 // What a node runs. Nothing, for the kinds that cannot fault.
 using Work = std::optional<Operation>;
 
 template <typename Parameters>
-Work kernel_work(const Parameters& node) {
+Work kernel_work(const Parameters& node, Pins& pins) {
   const void* handle = node.func;
   if constexpr (requires { node.kern; }) handle = handle != nullptr ? handle : node.kern;
   const format::Shape shape = {{node.gridDimX, node.gridDimY, node.gridDimZ},
                                {node.blockDimX, node.blockDimY, node.blockDimZ},
                                node.sharedMemBytes};
-  return Operation{EventKind::kLaunch, 0, {.launch = {objects::find_kernel(handle), shape, 0}}};
+  return Operation{
+      EventKind::kLaunch, 0, {.launch = {objects::find_kernel(handle, pins), shape, 0}}};
 }
 
-Work work_of(const CUDA_KERNEL_NODE_PARAMS_v1* node) { return kernel_work(*node); }
-Work work_of(const CUDA_KERNEL_NODE_PARAMS* node) { return kernel_work(*node); }
-Work work_of(const CUDA_MEMCPY3D* /*node*/) { return Operation{EventKind::kCopy, 0, {}}; }
-Work work_of(const CUDA_MEMSET_NODE_PARAMS* /*node*/) { return Operation{EventKind::kFill, 0, {}}; }
+Work work_of(const CUDA_KERNEL_NODE_PARAMS_v1* node, Pins& pins) {
+  return kernel_work(*node, pins);
+}
+Work work_of(const CUDA_KERNEL_NODE_PARAMS* node, Pins& pins) { return kernel_work(*node, pins); }
+Work work_of(const CUDA_MEMCPY3D* /*node*/, Pins& /*pins*/) {
+  return Operation{EventKind::kCopy, 0, {}};
+}
+Work work_of(const CUDA_MEMSET_NODE_PARAMS* /*node*/, Pins& /*pins*/) {
+  return Operation{EventKind::kFill, 0, {}};
+}
 
-Work work_of(CUgraph child) {
-  return Operation{EventKind::kGraphLaunch, 0, {.graph = {objects::contents_of(child)}}};
+Work work_of(CUgraph child, Pins& pins) {
+  return Operation{EventKind::kGraphLaunch, 0, {.graph = {objects::contents_of(child, pins)}}};
 }
 
 // A graph that records an event does so again at each launch, unseen.
-Work work_of(CUevent recorded) {
+Work work_of(CUevent recorded, Pins& /*pins*/) {
   objects::distrust_event(recorded);
   return std::nullopt;
 }
 
-Work work_of(const CUgraphNodeParams* node) {
+Work work_of(const CUgraphNodeParams* node, Pins& pins) {
   switch (node->type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-      return kernel_work(node->kernel);
+      return kernel_work(node->kernel, pins);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
       return Operation{EventKind::kCopy, 0, {}};
     case CU_GRAPH_NODE_TYPE_MEMSET:
       return Operation{EventKind::kFill, 0, {}};
     case CU_GRAPH_NODE_TYPE_GRAPH:
-      return work_of(node->graph.graph);
+      return work_of(node->graph.graph, pins);
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-      return work_of(node->eventRecord.event);
+      return work_of(node->eventRecord.event, pins);
     default:
       return std::nullopt;
   }
@@ -59,7 +67,7 @@ CUresult added(const Call& call, CUresult result, const CUgraphNode* node, CUgra
                Parameters parameters) {
   if (result != CUDA_SUCCESS || node == nullptr || parameters == nullptr) return result;
   objects::add_node_handles(graph, node, 1);
-  if (const Work work = work_of(parameters)) {
+  if (const Work work = work_of(parameters, call.thread.pins)) {
     objects::add_node(graph, make_node(call, *work, operation_stacks(call.thread)));
   }
   if constexpr (std::is_same_v<Parameters, CUgraphNodeParams*>) {
@@ -82,7 +90,7 @@ CUresult add(const Call& call, CUgraphNode* node, CUgraph graph, const CUgraphNo
 template <typename Owner, typename Parameters>
 CUresult changed(const Call& call, CUresult result, Owner owner, Parameters parameters) {
   if (result != CUDA_SUCCESS || parameters == nullptr) return result;
-  if (const Work work = work_of(parameters)) {
+  if (const Work work = work_of(parameters, call.thread.pins)) {
     objects::update_node(owner, make_node(call, *work, operation_stacks(call.thread)));
   }
   return result;

@@ -16,37 +16,45 @@ Shape old_style_grid(int width, int height) {
 }  // namespace
 
 CUresult launch_in_full(const Call& call, const Launch& launch, Forwarder forward) {
-  const auto& [key, shape, given_flags] = launch;
-  const auto stacks = std::bit_cast<format::Stacks>(key.stacks);
+  const auto& [function, handle, shape, given_flags] = launch;
+  Thread& thread = call.thread;
   // First, so that any change from here on outdates what is remembered.
-  const uint64_t version = load_acquire(objects::known_launches_version);
+  const uint32_t version = load_acquire(objects::known_launches_version);
   const bool is_ordinary = settings.blame == format::Blame::kWindow && !is_any_stream_capturing();
-  objects::Stream& stream = call.stream(key.stream);
-  const format::Id kernel = objects::find_kernel(key.function);
+  objects::Stream& stream = call.stream(handle);
+  format::Stacks stacks{};
+  objects::LaunchKey key = {function, handle, 0};
+  if (settings.stacks == format::StackCapture::kAll) {
+    stacks = thread.stacks.capture_into<&stacks::NativeStacks::capture_again>(thread.pins.stacks);
+    key.stacks = thread.stacks.python.fingerprint() + stacks.native;
+  }
+  const trace::Ref kernel = objects::find_kernel(function, thread.pins);
 
   const uint64_t blocks = blocks_in(shape);
-  uint64_t* largest =
-      kernel != 0 ? &trace::at<format::KernelRecord>(kernel)->largest_grid : nullptr;
-  const uint64_t previous = largest != nullptr ? load_relaxed(*largest) : UINT64_MAX;
+  auto* const cell = trace::heap.find<format::KernelCell>(kernel);
+  const uint64_t previous = cell != nullptr ? load_relaxed(cell->largest_grid) : UINT64_MAX;
   const bool is_largest = blocks > previous;
   const Operation operation = {
       format::EventKind::kLaunch,
       static_cast<uint8_t>(given_flags | (is_largest ? format::kLargestGrid : 0)),
       {.launch = {kernel, shape, is_largest ? previous : 0}}};
+  store_relaxed(thread.pins.site, nullptr);
   const CUresult result = queue(call, stream, operation, stacks, forward);
   if (result != CUDA_SUCCESS) return result;
 
-  if (is_largest) fetch_max(*largest, blocks);
-  format::LaunchSiteRecord* site = call.thread.launch_sites.find(kernel, stacks, false);
-  if (is_ordinary && site != nullptr) {
-    call.thread.known_launches.add({key, version, &stream, site, std::max(blocks, previous), kernel,
-                                    stream.kind != format::StreamKind::kNonBlocking});
+  if (is_largest) fetch_max(cell->largest_grid, blocks);
+  if (is_ordinary && thread.pins.site != nullptr && stacks.native != trace::kLost) {
+    const uint64_t largest = std::min<uint64_t>(std::max(blocks, previous), UINT32_MAX);
+    thread.known_launches.add({key, stacks, &stream, thread.pins.site,
+                               static_cast<uint32_t>(largest), version, kernel,
+                               stream.kind != format::StreamKind::kNonBlocking});
   }
   return result;
 }
 
-uint64_t stacks_of_launch(Thread& thread) {
-  return std::bit_cast<uint64_t>(thread.capture_stacks());
+uint64_t key_of_stacks(Thread& thread) {
+  const trace::Ref native = thread.stacks.native.capture();
+  return stacks::python_fingerprint() + native;
 }
 
 [[gnu::flatten]] bool enter_ordered_stream(const objects::KnownLaunch& known) {
@@ -98,7 +106,7 @@ CUresult hook::cuLaunchCooperativeKernelMultiDevice(const Call& call, CUDA_LAUNC
   const format::Stacks stacks = operation_stacks(call.thread);
   for (const CUDA_LAUNCH_PARAMS& one : std::span(launches, count)) {
     objects::Stream& stream = call.stream(one.hStream);
-    const format::LaunchDetail detail = {objects::find_kernel(one.function),
+    const format::LaunchDetail detail = {objects::find_kernel(one.function, call.thread.pins),
                                          {{one.gridDimX, one.gridDimY, one.gridDimZ},
                                           {one.blockDimX, one.blockDimY, one.blockDimZ},
                                           one.sharedMemBytes},
@@ -113,7 +121,7 @@ CUresult hook::cuLaunchCooperativeKernelMultiDevice(const Call& call, CUDA_LAUNC
     event.finish(result);
     fetch_max(stream.last_left, event.record().left);
     store_relaxed(stream.has_unordered_markers, true);
-    call.thread.launch_sites.count(detail.kernel, stacks, false);
+    count_launch(call.thread, detail.kernel, stacks, false);
   }
   return result;
 }

@@ -2,15 +2,14 @@
 // each becomes one function with its wrapper.
 #pragma once
 
-#include <bit>
-
 #include "shim/hooks.h"
 #include "shim/hooks/operation.h"
 
 namespace gpushim {
 
 struct Launch {
-  objects::LaunchKey key;
+  CUfunction function;
+  CUstream stream;
   format::Shape shape;
   uint8_t flags;
 };
@@ -29,14 +28,14 @@ template <typename... Arguments>
 [[gnu::noinline, gnu::cold]] CUresult launch_unknown(Thread& thread, void* target,
                                                      EntryPoint entry_point, Launch launch,
                                                      Arguments... arguments) {
-  // The key's handle already says whether the stream is the thread's own.
+  // The handle already says whether the stream is the thread's own.
   const Call call = {thread, target, entry_point, false};
   return launch_in_full(call, launch, Forwarder([&] { return call.forward(arguments...); }));
 }
 
 // These three are common enough. Calling them cold makes the compiler save a launch's arguments
 // just around them, and not on every path.
-[[gnu::cold]] uint64_t stacks_of_launch(Thread& thread);
+[[gnu::cold]] uint64_t key_of_stacks(Thread& thread);
 // False if the handle is a default stream's, and now means another context's.
 [[gnu::cold]] bool enter_ordered_stream(const objects::KnownLaunch& known);
 [[gnu::cold]] void note_later_work(objects::Stream& stream, format::Epoch left);
@@ -48,20 +47,20 @@ template <typename... Arguments>
                                               uint8_t flags, Arguments... arguments) {
   Thread& thread = call.thread;
   if (handle == nullptr && call.is_per_thread) handle = CU_STREAM_PER_THREAD;
-  const uint64_t stacks =
-      settings.stacks == format::StackCapture::kAll ? stacks_of_launch(thread) : 0;
-  const objects::KnownLaunch* known = thread.known_launches.find({function, handle, stacks});
+  const uint64_t stacks = settings.stacks == format::StackCapture::kAll ? key_of_stacks(thread) : 0;
+  const objects::KnownLaunch* known =
+      thread.known_launches.find({function, handle, stacks}, thread.pins);
   if (known == nullptr || blocks_in(shape) > known->largest_grid ||
       (known->is_ordered && !enter_ordered_stream(*known))) [[unlikely]] {
-    return launch_unknown(thread, call.target, call.entry_point,
-                          {{function, handle, stacks}, shape, flags}, arguments...);
+    return launch_unknown(thread, call.target, call.entry_point, {function, handle, shape, flags},
+                          arguments...);
   }
 
   format::EventRecord& slot = thread.ring.next();
   const Event event(call, slot,
                     {format::EventKind::kLaunch,
                      flags,
-                     std::bit_cast<format::Stacks>(stacks),
+                     known->stacks,
                      known->stream->serial,
                      *known->stream->context,
                      trace::epoch(),

@@ -23,6 +23,21 @@ void finish_blocking_copy(const Call& call, objects::Stream& stream, const Event
 
 }  // namespace
 
+void count_launch(Thread& thread, trace::Ref kernel, format::Stacks stacks, bool is_graph) {
+  const format::LaunchSiteCell site = {
+      .kernel = kernel, .stacks = stacks, .is_graph = is_graph, .counter = thread.number};
+  const bool has_room = objects::with_room([&] {
+    store_relaxed(thread.pins.site,
+                  trace::heap.find<format::LaunchSiteCell>(trace::heap.intern(site)));
+  });
+  if (!has_room) store_relaxed(thread.pins.site, nullptr);
+  if (thread.pins.site != nullptr) {
+    ++thread.pins.site->launches;
+  } else {
+    trace::count_dropped(format::Section::kLaunchSites);
+  }
+}
+
 objects::Node make_node(const Call& call, const Operation& operation, format::Stacks stacks) {
   objects::Node node{};
   node.kind = operation.kind;
@@ -60,7 +75,7 @@ CUresult queue(const Call& call, objects::Stream& stream, const Operation& opera
   fetch_max(stream.last_left, event.record().left);
   if (operation.kind <= format::EventKind::kGraphLaunch) {
     const bool is_graph = operation.kind == format::EventKind::kGraphLaunch;
-    call.thread.launch_sites.count(is_graph ? 0 : operation.detail.launch.kernel, stacks, is_graph);
+    count_launch(call.thread, is_graph ? 0 : operation.detail.launch.kernel, stacks, is_graph);
   }
   if (blocks_host) finish_blocking_copy(call, stream, event);
   if (blame == format::Blame::kSync) sync_after_launch(call, stream, event.record());

@@ -31,6 +31,9 @@ struct Operation {
   return entered;
 }
 
+// Leaves the site pinned, if it has a cell. The kernel and the stacks must be pinned already.
+void count_launch(Thread& thread, trace::Ref kernel, format::Stacks stacks, bool is_graph);
+
 objects::Node make_node(const Call& call, const Operation& operation, format::Stacks stacks);
 
 CUresult queue(const Call& call, objects::Stream& stream, const Operation& operation,

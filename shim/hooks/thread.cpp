@@ -28,12 +28,13 @@ Thread* take_thread() {
   }
   auto* thread = make_zeroed_forever<Thread>();
   if (thread == nullptr || !thread->known_launches.open()) return nullptr;
+  trace::heap.add_pins(thread->pins);
   const format::Id slot = trace::append(format::ThreadRecord{}, trace::Urgency::kFatal);
   thread->record = slot != 0 ? trace::at<format::ThreadRecord>(slot) : &thread->untraced;
 
   const uint32_t row_size = format::call_count_row_size(kEntryPointCount);
   const uint32_t last_row = trace::table(Section::kCallCounts).capacity / row_size - 1;
-  const uint32_t row = std::min(made++, last_row);
+  const uint32_t row = std::min(thread->number = made++, last_row);
   thread->shares_call_counts = row == last_row;
   trace::raise_count(Section::kCallCounts, (row + 1) * row_size);
   thread->call_counts = trace::at<format::CallCountRecord>(row * row_size + 1) - 1;
@@ -73,6 +74,8 @@ void retire_thread(void* ending) {
   objects::retire_streams(thread.per_thread_streams);
   thread.failed_allocation = {};
   thread.subject = {};
+  thread.pins.stacks = {};
+  thread.pins.kernel = thread.pins.graph = 0;
   store_release(thread.record->thread, 0);
   thread.record->entry_point = 0;
   thread.record->entered = 0;

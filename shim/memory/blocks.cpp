@@ -33,9 +33,8 @@ void record_change(const Block& block, decltype(trace::add_block)& change) {
     change(trace::at<format::MemoryOwnerRecord>(block.holder.owner)->holding, *device.record,
            block.bytes);
   }
-  if (block.holder.site != 0) {
-    change(trace::at<format::MemorySiteRecord>(block.holder.site)->holding, *device.record,
-           block.bytes);
+  if (format::MemorySiteRecord* site = record_of(block.holder.site)) {
+    change(site->holding, *device.record, block.bytes);
   }
   const format::Time time = platform::now();
   trace::set_live_bytes(*device.record, device.live_bytes, time);

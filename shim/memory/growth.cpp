@@ -26,7 +26,7 @@ bool is_any_of(const char* value, std::initializer_list<std::string_view> words)
 // For a framework that the shim could not step into, such as a JAX from before plugins.
 bool is_grab(const Block& block, Pool pool) {
   const uint64_t small = small_region(reported_total(*block.device, block.device->total_bytes));
-  if (block.bytes <= small || block.holder.site == 0 ||
+  if (block.bytes <= small || block.holder.owner == 0 ||
       (pool == Pool::kXla &&
        is_any_of(std::getenv("XLA_PYTHON_CLIENT_PREALLOCATE"), {"false", "False", "0"}))) {
     return false;
@@ -73,7 +73,8 @@ void note_pool_block(const Block& block, Pool pool) {
     trace::add_note({format::NoteKind::kChangedVariable, kTensorFlowGrowthVariable, "true",
                      before != nullptr ? before : "", before != nullptr});
   } else if (settled == Settled::kUnseen && is_growth_enforced() && is_grab(block, pool)) {
-    trace::at<format::MemorySiteRecord>(block.holder.site)->grabbed_bytes = block.bytes;
+    const Guard guard(accounting_lock);
+    if (auto* site = record_of(block.holder.site)) site->grabbed_bytes = block.bytes;
   }
 }
 

@@ -10,29 +10,19 @@ namespace {
 
 using format::Id;
 using format::MemoryOwnerRecord;
-using format::MemorySiteRecord;
+using trace::heap;
 
 GPUSHIM_PER_PROCESS Lock lock;
 GPUSHIM_PER_PROCESS HandleTable<Owner> owners_by_stack;
+// The version of the heap that those stacks are in.
+GPUSHIM_PER_PROCESS uint32_t heap_version = 0;
+constinit common::Path path{};
 
-// Ids that were read back from the file may be anything.
-template <typename Record>
-Record read_back(Id id) {
-  const std::span<Record> records = trace::all<Record>();
-  return id - 1 < records.size() ? records[id - 1] : Record{};
-}
-
-std::string_view read_text(format::Text text) {
-  const trace::Table& table = trace::table(format::Section::kText);
-  if (uint64_t{text.offset} + text.size > table.capacity) return {};
-  return {table.records + text.offset, text.size};
-}
-
-std::string_view owner_name(Id stack) {
+std::string_view owner_name(trace::Ref stack) {
   for (uint32_t depth = 0; stack != 0 && depth < format::kMaxStackDepth; ++depth) {
-    const auto frame = read_back<format::NativeFrameRecord>(stack);
-    const std::string_view name =
-        common::owner_of_library(read_text(read_back<format::ModuleRecord>(frame.module).path));
+    const auto frame = heap.read<format::NativeFrameCell>(stack);
+    const auto file = heap.read<format::FileCell>(heap.read<format::ModuleCell>(frame.module).file);
+    const std::string_view name = common::owner_of_library(heap.read_bytes(file.path, path));
     if (!name.empty()) return name;
     stack = frame.caller;
   }
@@ -41,9 +31,13 @@ std::string_view owner_name(Id stack) {
 
 }  // namespace
 
-Owner owner_of(Id native_stack) {
+Owner owner_of(trace::Ref native_stack) {
   if (native_stack == 0) return {};
   const Guard guard(lock);
+  if (const uint32_t version = heap.version(); heap_version != version) {
+    heap_version = version;
+    owners_by_stack.clear();
+  }
   if (const Owner* known = owners_by_stack.find(native_stack)) return *known;
   const std::string_view name = owner_name(native_stack);
   const Pool pool = name == format::kTensorFlow ? Pool::kTensorFlow
@@ -60,8 +54,7 @@ Holder find_holder(const Device& device, const Owner& owner, format::Stacks stac
   const Id id = trace::intern<MemoryOwnerRecord, offsetof(MemoryOwnerRecord, reserved)>(
       {device.id, owner.name, 0, {}}, trace::Urgency::kFatal);
   if (id == 0) return {};
-  return {id, trace::intern<MemorySiteRecord, offsetof(MemorySiteRecord, thread)>(
-                  {device.id, id, stacks, kind, thread, time, 0, {}}, trace::Urgency::kFatal)};
+  return {id, find_site({device.id, id, stacks, kind, thread, time, 0, {}})};
 }
 
 }  // namespace gpushim::memory

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shim/memory/devices.h"
+#include "shim/memory/sites.h"
 
 namespace gpushim::memory {
 
@@ -13,13 +14,13 @@ struct Owner {
   Pool pool;
 };
 
-// By the library nearest to the driver in a recorded stack.
+// By the library nearest to the driver in a stack, which must be pinned.
 Owner owner_of(format::Id native_stack);
 
-// Either is zero if the trace had no room.
 struct Holder {
+  // Zero if the trace had no room.
   format::Id owner;
-  format::Id site;
+  Site site;
 };
 
 Holder find_holder(const Device& device, const Owner& owner, format::Stacks stacks,

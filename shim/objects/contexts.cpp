@@ -3,7 +3,7 @@
 #include "shim/base/arena.h"
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
-#include "shim/trace/trace.h"
+#include "shim/trace/progress.h"
 
 namespace gpushim::objects {
 namespace {
@@ -20,6 +20,31 @@ int32_t device_of(CUcontext handle) {
   return device;
 }
 
+// The first context's record is evidence, and so is a broken one's.
+format::Id take_over_record(const format::ContextRecord& fresh) {
+  for (Context* old = newest; old != nullptr; old = old->older) {
+    if (old->id <= 1 || !old->is_destroyed || old->device != fresh.device ||
+        old->record == &old->untraced || load_relaxed(old->record->is_broken) != 0) {
+      continue;
+    }
+    format::ContextRecord& record = *old->record;
+    old->untraced = record;
+    store_release(old->record, &old->untraced);
+    fetch_max(record.finished_before, trace::raise_epoch());
+    record.created = fresh.created;
+    record.creation_stacks = fresh.creation_stacks;
+    store_release(record.destroyed, 0);
+    return old->id;
+  }
+  return 0;
+}
+
+format::Id add_record(const format::ContextRecord& fresh) {
+  const format::Id reused =
+      trace::is_full(format::Section::kContexts) ? take_over_record(fresh) : 0;
+  return reused != 0 ? reused : trace::append(fresh, trace::Urgency::kFatal);
+}
+
 Context& add(CUcontext handle, int32_t device, format::Stacks stacks, bool is_traced) {
   const Guard guard(lock);
   if (Context* known = contexts.get(key_of(handle))) return *known;
@@ -27,10 +52,7 @@ Context& add(CUcontext handle, int32_t device, format::Stacks stacks, bool is_tr
   if (context == nullptr) return no_context();
   context->handle = handle;
   context->device = device;
-  if (is_traced) {
-    context->id = trace::append(format::ContextRecord{device, 0, 0, platform::now(), stacks, 0, 0},
-                                trace::Urgency::kFatal);
-  }
+  if (is_traced) context->id = add_record({device, 0, 0, platform::now(), stacks, 0, 0});
   context->record =
       context->id != 0 ? trace::at<format::ContextRecord>(context->id) : &context->untraced;
   context->older = newest;

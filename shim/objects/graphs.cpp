@@ -1,19 +1,24 @@
 #include "shim/objects/graphs.h"
 
-#include <cstring>
-
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
+#include "shim/objects/reclaim.h"
 #include "shim/trace/trace.h"
 
 namespace gpushim::objects {
 namespace {
 
-using format::Id;
+using format::GraphNodeCell;
+using trace::heap;
+using trace::Ref;
+
+// A list's last node, with the number of the change that made it above. One word, so that a launch
+// can read it without the lock.
+using Dated = uint64_t;
 
 // Each graph heads two chains through the tables: of its nodes' handles, and of its bodies.
 struct Graph {
-  Id last_node;
+  Dated list;
   CUgraphNode first_handle;
   CUgraph first_body;
   CUgraph parent;
@@ -29,40 +34,65 @@ constexpr size_t kMaxRememberedUpdates = 30'000;
 // The driver's own limit is lower. Handles that were reused unseen could make a loop.
 constexpr int kDeepestNesting = 64;
 
-GPUSHIM_PER_PROCESS Lock lock;
+GPUSHIM_PER_PROCESS uint32_t changes = 0;
 GPUSHIM_PER_PROCESS HandleTable<Graph> graphs;
 GPUSHIM_PER_PROCESS HandleTable<NodeHandle> node_handles;
-GPUSHIM_PER_PROCESS HandleTable<Id> captures;
-GPUSHIM_PER_PROCESS HandleTable<Id> executables;
+GPUSHIM_PER_PROCESS HandleTable<Dated> captures;
+GPUSHIM_PER_PROCESS HandleTable<Dated> executables;
 GPUSHIM_PER_PROCESS HandleTable<bool> idle_updates;
 
-// Equal lists are one list, so a program that rebuilds the same graph at each step uses no room.
-Id extended(Id list, Node node) {
-  if (node.kind == format::EventKind::kGraphLaunch && node.child_last_node == 0) return list;
-  if (node.kind == format::EventKind::kGraphLaunch && list == 0) return node.child_last_node;
-  node.previous = list;
-  const Id last = trace::intern(node);
-  return last != 0 ? last : list;
+Dated dated(Ref list) { return uint64_t{++changes} << 32 | list; }
+Ref last_node(Dated list) { return static_cast<Ref>(list); }
+
+// Runs `make` until the heap has room for the list that it gives, and hands that to `keep`.
+template <typename Make, typename Keep>
+void make_list(Make make, Keep keep) {
+  for (int attempt = 1;; ++attempt) {
+    std::unique_lock guard(graphs_lock);
+    const Ref list = make();
+    if (!trace::Heap::is_full(heap.version()) || attempt == kAttemptsToFindRoom) return keep(list);
+    guard.unlock();
+    reclaim();
+  }
 }
 
-bool runs_the_same(const Node& a, const Node& b) {
+GraphNodeCell cell_for(Ref list, const Node& node) {
+  const bool has_shape = node.kind == format::EventKind::kLaunch;
+  return {.previous = list,
+          .child_last_node = node.child_last_node,
+          .kernel = node.kernel,
+          .shape = has_shape ? heap.intern(format::ShapeCell{.shape = node.shape}) : 0,
+          .stacks = node.stacks,
+          .kind = node.kind,
+          .is_update = node.is_update,
+          .entry_point = node.entry_point};
+}
+
+// Equal lists are one list, so a program that rebuilds the same graph at each step uses no room.
+Ref extended(Ref list, const Node& node) {
+  if (node.kind == format::EventKind::kGraphLaunch && node.child_last_node == 0) return list;
+  if (node.kind == format::EventKind::kGraphLaunch && list == 0) return node.child_last_node;
+  return heap.intern(cell_for(list, node));
+}
+
+bool runs_the_same(const GraphNodeCell& a, const GraphNodeCell& b) {
   return a.kind == b.kind && a.kernel == b.kernel && a.child_last_node == b.child_last_node &&
-         std::memcmp(&a.shape, &b.shape, sizeof a.shape) == 0;
+         a.shape == b.shape;
 }
 
 // JAX sets every node's arguments before every launch. Only a new kernel or shape earns a node.
-Id updated(Id list, Node node) {
-  Node question = node;
-  question.previous = list;
+Ref updated(Ref list, Node node) {
+  GraphNodeCell question = cell_for(list, node);
   question.stacks = {};
-  const uint64_t key = hash_bytes({reinterpret_cast<const char*>(&question), sizeof question});
+  const uint64_t key =
+      mix(hash_bytes({reinterpret_cast<const char*>(&question), sizeof question}), heap.version());
   if (idle_updates.find(key) != nullptr) return list;
 
   bool is_idle = node.child_last_node != 0 && node.child_last_node == list;
-  for (Id id = list; id != 0 && !is_idle;) {
-    const Node& known = *trace::at<Node>(id);
-    is_idle = runs_the_same(known, node);
-    id = known.previous < id ? known.previous : 0;
+  for (Ref at = list, left = heap.capacity(); at != 0 && left != 0 && !is_idle; --left) {
+    const auto known = heap.read<GraphNodeCell>(at);
+    is_idle = runs_the_same(known, question);
+    at = known.previous;
   }
   node.is_update = 1;
   if (!is_idle) return extended(list, node);
@@ -78,6 +108,21 @@ void change(CUgraph handle, Change apply) {
   graphs.set(key_of(handle), graph);
 }
 
+// `edit` gives the graph's new list from its old one.
+template <typename Edit>
+void edit_list(CUgraph graph, Edit edit) {
+  make_list([&] { return edit(last_node(graphs.get(key_of(graph)).list)); },
+            [&](Ref list) { change(graph, [&](Graph& known) { known.list = dated(list); }); });
+}
+
+template <typename Edit>
+void edit_list(HandleTable<Dated>& lists, uint64_t key, Edit edit) {
+  make_list([&] { return edit(last_node(lists.get(key))); },
+            [&](Ref list) {
+              if (list != last_node(lists.get(key))) lists.set(key, dated(list));
+            });
+}
+
 template <typename Visit>
 void for_each_body(CUgraph parent, CUgraph first, Visit visit) {
   size_t left = graphs.size();
@@ -89,9 +134,9 @@ void for_each_body(CUgraph parent, CUgraph first, Visit visit) {
   }
 }
 
-Id contents(CUgraph handle, int depth) {
+Ref contents(CUgraph handle, int depth) {
   const Graph graph = graphs.get(key_of(handle));
-  Id list = graph.last_node;
+  Ref list = last_node(graph.list);
   if (depth == kDeepestNesting) return list;
   for_each_body(handle, graph.first_body, [&](CUgraph body) {
     list = extended(list, child_node(contents(body, depth + 1)));
@@ -112,7 +157,9 @@ void forget(CUgraph handle) {
 
 }  // namespace
 
-Node child_node(Id last_node) {
+GPUSHIM_PER_PROCESS Lock graphs_lock;
+
+Node child_node(Ref last_node) {
   Node node{};
   node.kind = format::EventKind::kGraphLaunch;
   node.child_last_node = last_node;
@@ -120,17 +167,16 @@ Node child_node(Id last_node) {
 }
 
 void forget_graph(CUgraph graph) {
-  const Guard guard(lock);
+  const Guard guard(graphs_lock);
   forget(graph);
 }
 
 void add_node(CUgraph graph, const Node& node) {
-  const Guard guard(lock);
-  change(graph, [&](Graph& known) { known.last_node = extended(known.last_node, node); });
+  edit_list(graph, [&](Ref list) { return extended(list, node); });
 }
 
 void add_node_handles(CUgraph graph, const CUgraphNode* nodes, size_t count) {
-  const Guard guard(lock);
+  const Guard guard(graphs_lock);
   change(graph, [&](Graph& known) {
     for (CUgraphNode node : std::span(nodes, count)) {
       if (node_handles.get(key_of(node)).graph == graph) continue;
@@ -140,61 +186,69 @@ void add_node_handles(CUgraph graph, const CUgraphNode* nodes, size_t count) {
 }
 
 CUgraph graph_of(CUgraphNode node) {
-  const Guard guard(lock);
+  const Guard guard(graphs_lock);
   return node_handles.get(key_of(node)).graph;
 }
 
 void add_body(CUgraph graph, CUgraph body) {
-  const Guard guard(lock);
+  const Guard guard(graphs_lock);
   if (graphs.get(key_of(body)).parent == graph) return;
   forget(body);
   graphs.set(key_of(body), {0, nullptr, nullptr, graph, graphs.get(key_of(graph)).first_body});
   change(graph, [&](Graph& known) { known.first_body = body; });
 }
 
-Id contents_of(CUgraph graph) {
-  const Guard guard(lock);
-  return contents(graph, 0);
+Ref contents_of(CUgraph graph, trace::Pins& pins) {
+  make_list([&] { return contents(graph, 0); }, [&](Ref list) { pins.graph = list; });
+  return pins.graph;
 }
 
 void add_captured_node(uint64_t capture, const Node& node) {
-  const Guard guard(lock);
-  captures.set(capture + 1, extended(captures.get(capture + 1), node));
+  edit_list(captures, capture + 1, [&](Ref list) { return extended(list, node); });
 }
 
 void end_capture(uint64_t capture, CUgraph graph) {
-  const Guard guard(lock);
-  const Node captured = child_node(captures.take(capture + 1).value_or(0));
-  change(graph, [&](Graph& known) { known.last_node = extended(known.last_node, captured); });
+  edit_list(graph, [&](Ref list) {
+    return extended(list, child_node(last_node(captures.get(capture + 1))));
+  });
+  const Guard guard(graphs_lock);
+  captures.take(capture + 1);
 }
 
-void set_executable(CUgraphExec executable, Id last_node) {
-  const Guard guard(lock);
-  executables.set(key_of(executable), last_node);
+void set_executable(CUgraphExec executable, Ref list) {
+  const Guard guard(graphs_lock);
+  executables.set(key_of(executable), dated(list));
 }
 
 void forget_executable(CUgraphExec executable) {
-  const Guard guard(lock);
+  const Guard guard(graphs_lock);
   executables.take(key_of(executable));
 }
 
-Id contents_of(CUgraphExec executable) {
-  if (const Id known = executables.peek(key_of(executable))) return known;
-  const Guard guard(lock);
-  return executables.get(key_of(executable));
+Ref contents_of(CUgraphExec executable) {
+  if (const Dated known = executables.peek(key_of(executable))) return last_node(known);
+  const Guard guard(graphs_lock);
+  return last_node(executables.get(key_of(executable)));
 }
 
 void update_node(CUgraph graph, const Node& node) {
   if (graph == nullptr) return trace::count_dropped(format::Section::kGraphNodes);
-  const Guard guard(lock);
-  change(graph, [&](Graph& known) { known.last_node = updated(known.last_node, node); });
+  edit_list(graph, [&](Ref list) { return updated(list, node); });
 }
 
 void update_node(CUgraphExec executable, const Node& node) {
-  const Guard guard(lock);
-  const Id old = executables.get(key_of(executable));
-  const Id list = updated(old, node);
-  if (list != old) executables.set(key_of(executable), list);
+  edit_list(executables, key_of(executable), [&](Ref list) { return updated(list, node); });
+}
+
+void keep_live_graphs(trace::Collection& collection) {
+  const auto rank = [&](uint64_t /*key*/, Dated list) {
+    const uint32_t age = changes - static_cast<uint32_t>(list >> 32);
+    collection.rank(UINT32_MAX - age, last_node(list));
+  };
+  captures.for_each(rank);
+  executables.for_each(rank);
+  graphs.for_each([&](uint64_t key, const Graph& graph) { rank(key, graph.list); });
+  collection.in_order([&](Ref list) { collection.keep(list); });
 }
 
 }  // namespace gpushim::objects

@@ -1,12 +1,12 @@
-// What each graph would run, as a list of nodes in the trace: see format::GraphNodeRecord.
+// What each graph would run, as a list of nodes in the trace's heap: see format::GraphNodeRecord.
 #pragma once
 
 #include "shim/driver/driver.h"
-#include "shim/format/work.h"
+#include "shim/trace/collection.h"
 
 namespace gpushim::objects {
 
-// Its `previous` is filled in by whichever list it joins.
+// Its `previous` is filled in by whichever list it joins. What it refers to must be pinned.
 using Node = format::GraphNodeRecord;
 
 // Ends the graph that had this handle, if any.
@@ -21,21 +21,26 @@ CUgraph graph_of(CUgraphNode node);
 void add_body(CUgraph graph, CUgraph body);
 
 // The last node of a list of all that the graph holds now.
-format::Id contents_of(CUgraph graph);
+trace::Ref contents_of(CUgraph graph, trace::Pins& pins);
 // A node that runs such a list.
-Node child_node(format::Id last_node);
+Node child_node(trace::Ref last_node);
 
 // A capture has a list of its own, since an old driver names its graph only at the end.
 void add_captured_node(uint64_t capture, const Node& node);
 // `graph` is null if the capture failed.
 void end_capture(uint64_t capture, CUgraph graph);
 
-void set_executable(CUgraphExec executable, format::Id last_node);
+void set_executable(CUgraphExec executable, trace::Ref last_node);
 void forget_executable(CUgraphExec executable);
-format::Id contents_of(CUgraphExec executable);
+trace::Ref contents_of(CUgraphExec executable);
 
 // A node's parameters were replaced. The old node stays listed, since its handle may be unknown.
 void update_node(CUgraph graph, const Node& node);
 void update_node(CUgraphExec executable, const Node& node);
+
+// No list changes while this is held.
+extern Lock graphs_lock;
+// The latest to be made or changed first. Hold the lock.
+void keep_live_graphs(trace::Collection& collection);
 
 }  // namespace gpushim::objects

@@ -1,7 +1,12 @@
 #include "shim/objects/kernels.h"
 
+#include <utility>
+
+#include "shim/base/arena.h"
+#include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
 #include "shim/objects/known_launches.h"
+#include "shim/objects/reclaim.h"
 #include "shim/trace/trace.h"
 
 namespace gpushim::objects {
@@ -20,15 +25,25 @@ struct Module {
 // For a handle whose lookup went unseen, which any unload may have freed.
 constexpr uint32_t kUnknownOwner = 1;
 
-// A handle whose name has yet to be asked for.
-struct Unnamed {
+struct Kernel {
+  // A copy, since a driver before CUDA 12.3 cannot be asked. The trace may lose its own.
+  char* letters = nullptr;
   uint32_t owner = kUnknownOwner;
+  uint16_t size = 0;
+  // The ways in which the driver has yet to be asked for the name.
   bool may_be_function = true;
   bool may_be_kernel = true;
+
+  std::string_view name() const { return {letters, size}; }
+  bool is_settled() const { return !may_be_function && !may_be_kernel; }
 };
 
 GPUSHIM_PER_PROCESS Lock lock;
-GPUSHIM_PER_PROCESS HandleTable<Unnamed> enumerated;
+GPUSHIM_PER_PROCESS HandleTable<Kernel> kernels;
+// Cached Refs, which are read without the lock.
+GPUSHIM_PER_PROCESS HandleTable<uint64_t> recorded;
+// A bit for the hash of each name that has been in the trace.
+GPUSHIM_PER_PROCESS uint64_t* ever_recorded = nullptr;
 GPUSHIM_PER_PROCESS HandleTable<Module> modules;
 GPUSHIM_PER_PROCESS uint32_t owners = 0;
 
@@ -48,82 +63,113 @@ Module library_in(uint32_t library, const Context& context) {
   return modules.get(key);
 }
 
-format::Id record_name(const char* name) {
-  const format::Text text = trace::text(name != nullptr ? name : "");
-  if (text.size == 0) return 0;
-  return trace::intern<format::KernelRecord, sizeof text>({text, 0});
+void drop_name(uint64_t handle, const Kernel& kernel) {
+  if (kernel.size != 0) give_back(kernel.letters, kernel.size);
+  recorded.take(handle);
 }
 
-void remember(const void* handle, uint32_t owner, format::Id kernel) {
-  const uint64_t old = kernel_handles.get(key_of(handle));
-  kernel_handles.set(key_of(handle), uint64_t{owner} << 32 | kernel);
-  if (old != 0 && static_cast<format::Id>(old) != kernel) outdate_known_launches();
+void remember(const void* handle, uint32_t owner, std::string_view name) {
+  name = name.substr(0, kLargestReusable);
+  if (Kernel* known = kernels.find(key_of(handle)); known != nullptr && known->is_settled()) {
+    known->owner = owner;
+    if (known->name() == name) return;
+    drop_name(key_of(handle), *known);
+    outdate_known_launches();
+  }
+  auto* letters = static_cast<char*>(name.empty() ? nullptr : allocate_reusable(name.size()));
+  const size_t size = letters != nullptr ? name.copy(letters, name.size()) : 0;
+  kernels.set(key_of(handle), {letters, owner, static_cast<uint16_t>(size), false, false});
 }
 
 void forget(uint32_t owner) {
-  kernel_handles.erase_if([&](uint64_t /*handle*/, uint64_t known) {
-    return known >> 32 == owner || known >> 32 == kUnknownOwner;
+  kernels.erase_if([&](uint64_t handle, const Kernel& kernel) {
+    const bool is_gone = kernel.owner == owner || kernel.owner == kUnknownOwner;
+    if (is_gone) drop_name(handle, kernel);
+    return is_gone;
   });
-  enumerated.erase_if(
-      [&](uint64_t /*handle*/, const Unnamed& each) { return each.owner == owner; });
   outdate_known_launches();
 }
 
 // Asking in the wrong way leaves an error in the driver's log, which the program may be printing.
-const char* ask_for_name(void* handle, const Unnamed& unnamed) {
+void ask_for_name(const void* handle) {
+  std::unique_lock guard(lock);
+  const Kernel kernel = kernels.get(key_of(handle));
+  if (kernel.is_settled()) return;
+  guard.unlock();
+  void* const either = const_cast<void*>(handle);
   const char* name = nullptr;
   const bool is_named =
-      (unnamed.may_be_function &&
-       GPUSHIM_DRIVER(cuFuncGetName)(&name, static_cast<CUfunction>(handle)) == CUDA_SUCCESS) ||
-      (unnamed.may_be_kernel &&
-       GPUSHIM_DRIVER(cuKernelGetName)(&name, static_cast<CUkernel>(handle)) == CUDA_SUCCESS);
-  return is_named ? name : nullptr;
+      (kernel.may_be_function &&
+       GPUSHIM_DRIVER(cuFuncGetName)(&name, static_cast<CUfunction>(either)) == CUDA_SUCCESS) ||
+      (kernel.may_be_kernel &&
+       GPUSHIM_DRIVER(cuKernelGetName)(&name, static_cast<CUkernel>(either)) == CUDA_SUCCESS);
+  guard.lock();
+  remember(handle, kernel.owner, is_named && name != nullptr ? name : "");
+}
+
+// A kernel that comes back to the trace must not pass for one that was never launched.
+bool may_have_been_lost(std::string_view name, uint32_t version) {
+  constexpr size_t kWords = 16384;
+  if (ever_recorded == nullptr) ever_recorded = make_zeroed_forever<uint64_t>(kWords);
+  if (ever_recorded == nullptr) return true;
+  const uint64_t hash = hash_bytes(name);
+  const uint64_t bit = uint64_t{1} << hash % 64;
+  uint64_t& word = ever_recorded[hash / 64 % kWords];
+  return (std::exchange(word, word | bit) & bit) != 0 && version != 0;
+}
+
+trace::Ref record(const void* handle, uint32_t version) {
+  ask_for_name(handle);
+  const Guard guard(lock);
+  const std::string_view name = kernels.get(key_of(handle)).name();
+  if (name.empty()) return 0;
+  const trace::Ref text = trace::heap_text(name);
+  if (text == trace::kLost) return text;
+  const trace::Ref kernel = trace::heap.intern(format::KernelCell{
+      .name = text, .largest_grid = may_have_been_lost(name, version) ? UINT64_MAX : 0});
+  recorded.set(key_of(handle), trace::cached(kernel, version));
+  return kernel;
+}
+
+void add_unnamed(const void* handle, const Kernel& kernel) {
+  if (kernels.find(key_of(handle)) == nullptr) kernels.set(key_of(handle), kernel);
 }
 
 }  // namespace
 
-GPUSHIM_PER_PROCESS HandleTable<uint64_t> kernel_handles;
-
-format::Id find_kernel_slowly(const void* handle) {
+trace::Ref find_kernel(const void* handle, trace::Pins& pins) {
   if (handle == nullptr) return 0;
-  Unnamed unnamed;
-  {
-    const Guard guard(lock);
-    if (const uint64_t* known = kernel_handles.find(key_of(handle))) {
-      return static_cast<format::Id>(*known);
-    }
-    if (const Unnamed* listed = enumerated.find(key_of(handle))) unnamed = *listed;
-  }
-  const format::Id kernel = record_name(ask_for_name(const_cast<void*>(handle), unnamed));
-  const Guard guard(lock);
-  remember(handle, unnamed.owner, kernel);
-  return kernel;
+  const bool has_room = with_room([&] {
+    const uint32_t version = trace::heap.version();
+    const trace::Ref known = trace::if_current(recorded.peek(key_of(handle)), version);
+    store_release(pins.kernel, known != 0 ? known : record(handle, version));
+  });
+  return has_room ? pins.kernel : trace::kLost;
 }
 
 void add_enumerated(CUfunction function, CUmodule module) {
   const Guard guard(lock);
-  enumerated.set(key_of(function), {.owner = owner_of(module), .may_be_kernel = false});
+  add_unnamed(function, {.owner = owner_of(module), .may_be_kernel = false});
 }
 
 void add_enumerated(CUkernel kernel, CUlibrary library) {
   const Guard guard(lock);
-  enumerated.set(key_of(kernel), {.owner = owner_of(library), .may_be_function = false});
+  add_unnamed(kernel, {.owner = owner_of(library), .may_be_function = false});
 }
 
 void add_kernel(const void* handle, const void* owner, const char* name) {
-  const format::Id kernel = record_name(name);
   const Guard guard(lock);
-  remember(handle, owner_of(owner), kernel);
+  remember(handle, owner_of(owner), name != nullptr ? name : "");
 }
 
 void add_kernel_alias(CUfunction function, CUkernel kernel, const Context& context) {
-  find_kernel(kernel);
+  ask_for_name(kernel);
   const Guard guard(lock);
-  if (const uint64_t known = kernel_handles.get(key_of(kernel))) {
-    const uint32_t library = known >> 32;
-    const uint32_t owner = library != kUnknownOwner ? library_in(library, context).owner : library;
-    remember(function, owner, static_cast<format::Id>(known));
-  }
+  const Kernel known = kernels.get(key_of(kernel));
+  if (known.size == 0) return;
+  remember(function,
+           known.owner != kUnknownOwner ? library_in(known.owner, context).owner : known.owner,
+           known.name());
 }
 
 void add_module(CUmodule module, const Context& context) {

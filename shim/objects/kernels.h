@@ -2,21 +2,13 @@
 // A launch takes a CUfunction or a CUkernel, so one table has both.
 #pragma once
 
-#include "shim/base/handle_table.h"
 #include "shim/objects/contexts.h"
+#include "shim/trace/heap.h"
 
 namespace gpushim::objects {
 
-// The low half is the kernel's id, and the high half tells its module or library from others.
-extern HandleTable<uint64_t> kernel_handles;
-
-format::Id find_kernel_slowly(const void* handle);
-
-// Zero if the name is unknown.
-inline format::Id find_kernel(const void* handle) {
-  const uint64_t known = kernel_handles.peek(key_of(handle));
-  return known != 0 ? static_cast<format::Id>(known) : find_kernel_slowly(handle);
-}
+// Zero if the name is unknown. It enters the trace only now, since most are never launched.
+trace::Ref find_kernel(const void* handle, trace::Pins& pins);
 
 // `owner` is a CUmodule or a CUlibrary.
 void add_kernel(const void* handle, const void* owner, const char* name);

@@ -1,16 +1,20 @@
 #include "shim/objects/known_launches.h"
 
+#include <utility>
+
 #include "shim/base/per_process.h"
+#include "shim/stacks/python.h"
 
 namespace gpushim::objects {
 namespace {
 
 constexpr size_t kFirstCapacity = 256;
-constexpr size_t kMaxCapacity = 16384;
+// Up to this size it is kept sparse, so that nearly every launch is in its first slot.
+constexpr size_t kLargestSparse = 16384;
 
 }  // namespace
 
-GPUSHIM_PER_PROCESS uint64_t known_launches_version = 0;
+GPUSHIM_PER_PROCESS uint32_t known_launches_version = 0;
 
 bool KnownLaunches::open() {
   // An empty slot's version is zero, and must never be the present one.
@@ -19,10 +23,14 @@ bool KnownLaunches::open() {
 }
 
 void KnownLaunches::add(const KnownLaunch& launch) {
-  // Sparse, so that nearly every launch is in its first slot, until that would take too much
-  // memory.
-  const bool is_full = size_ >= capacity_ / (capacity_ < kMaxCapacity ? 4 : 2);
-  if (is_full && !start_again(std::min(4 * capacity_, kMaxCapacity))) return;
+  const uint64_t era = launch.version + stacks::python_codes_dropped();
+  current_ = std::exchange(era_, era) == era ? current_ + 1 : 1;
+  if (size_ >= capacity_ / (capacity_ <= kLargestSparse ? 4 : 2)) {
+    // A heap holds no more sites than about half its cells.
+    const size_t most = std::bit_floor(trace::heap.capacity());
+    const size_t wanted = 2 * current_ > size_ ? 4 * capacity_ : capacity_;
+    if (!start_again(std::min(wanted, most))) return;
+  }
   KnownLaunch& slot = slot_for(launch.key);
   size_ += slot.stream == nullptr ? 1 : 0;
   slot = launch;
@@ -35,7 +43,7 @@ bool KnownLaunches::start_again(size_t capacity) {
   slots_ = static_cast<char*>(pages);
   last_offset_ = (capacity - 1) * sizeof(KnownLaunch);
   capacity_ = capacity;
-  size_ = 0;
+  size_ = current_ = 0;
   return true;
 }
 

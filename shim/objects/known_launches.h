@@ -2,13 +2,17 @@
 // lookup instead of one each for the kernel, the stream and the site.
 #pragma once
 
+#include <atomic>
+
 #include "shim/objects/streams.h"
+#include "shim/trace/heap.h"
 
 namespace gpushim::objects {
 
-// Rises whenever a kernel's or a stream's handle may have changed its meaning, or a capture begins.
+// Rises whenever a kernel's or a stream's handle may have changed its meaning, a capture begins,
+// or the heap is collected.
 #pragma GCC visibility push(hidden)
-extern uint64_t known_launches_version;
+extern uint32_t known_launches_version;
 #pragma GCC visibility pop
 inline void outdate_known_launches() { atomic_add(known_launches_version, 1); }
 
@@ -16,7 +20,7 @@ struct LaunchKey {
   CUfunction function;
   // Null is the legacy stream.
   CUstream stream;
-  // A format::Stacks, as one word.
+  // The Python stack's fingerprint, plus the native stack.
   uint64_t stacks;
 
   bool operator==(const LaunchKey&) const = default;
@@ -24,16 +28,18 @@ struct LaunchKey {
 
 struct alignas(64) KnownLaunch {
   LaunchKey key;
-  uint64_t version;
+  format::Stacks stacks;
   // Null in an empty slot.
   Stream* stream;
-  format::LaunchSiteRecord* site;
+  format::LaunchSiteCell* site;
   // The kernel has had a grid at least this large.
-  uint64_t largest_grid;
-  format::Id kernel;
+  uint32_t largest_grid;
+  uint32_t version;
+  trace::Ref kernel;
   // The stream is a default or a blocking one.
   bool is_ordered;
 };
+static_assert(sizeof(KnownLaunch) == 64);
 
 // Not a HandleTable, which takes twice the instructions.
 class KnownLaunches {
@@ -41,8 +47,11 @@ class KnownLaunches {
   // Call first, on one that is all zero bytes. Returns false if there is no memory.
   bool open();
 
-  [[gnu::always_inline]] const KnownLaunch* find(const LaunchKey& key) const {
+  // Pins the launch's site, and with it the kernel and the stacks.
+  [[gnu::always_inline]] const KnownLaunch* find(const LaunchKey& key, trace::Pins& pins) const {
     const KnownLaunch& known = slot_for(key);
+    store_relaxed(pins.site, known.site);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     return known.version == load_relaxed(known_launches_version) ? &known : nullptr;
   }
 
@@ -71,6 +80,9 @@ class KnownLaunches {
   uint64_t last_offset_;
   size_t capacity_;
   size_t size_;
+  // How many were added since all before them went out of date, which `era_` tells.
+  size_t current_;
+  uint64_t era_;
 };
 
 }  // namespace gpushim::objects

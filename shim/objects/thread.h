@@ -5,9 +5,7 @@
 #include "shim/format/errors.h"
 #include "shim/format/process.h"
 #include "shim/objects/known_launches.h"
-#include "shim/stacks/native.h"
-#include "shim/stacks/python.h"
-#include "shim/trace/launch_sites.h"
+#include "shim/objects/stack_recorder.h"
 #include "shim/trace/ring.h"
 
 namespace gpushim {
@@ -35,23 +33,23 @@ struct Thread {
   // Indexed by entry point.
   format::CallCountRecord* call_counts;
   uint32_t id;
+  // Unlike its id, this passes to the next thread.
+  uint32_t number;
   bool shares_call_counts;
   objects::Context* last_context;
   QuickClock clock;
   trace::RingCursor ring;
-  trace::LaunchSites launch_sites;
+  trace::Pins pins;
   objects::KnownLaunches known_launches;
   objects::PerThreadStreams per_thread_streams;
   FailureSubject subject;
   FailedAllocation failed_allocation;
   Thread* next_idle;
   format::ThreadRecord untraced;
-  stacks::NativeStacks native_stacks;
-  stacks::PythonStacks python_stacks;
+  StackRecorder stacks;
 
-  format::Stacks capture_stacks(trace::Urgency urgency = trace::Urgency::kRoutine) {
-    return {native_stacks.capture(urgency), python_stacks.capture(urgency)};
-  }
+  // They are pinned until the thread's next capture.
+  format::Stacks capture_stacks() { return stacks.capture_into(pins.stacks); }
 
   objects::Context& context() { return objects::current_context(last_context); }
 };

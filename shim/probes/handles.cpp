@@ -123,7 +123,7 @@ int create_handle(HandleCall call, const void* target, int (*forward)(void*), vo
   handle.call = trace::text(name_of(call), Urgency::kFatal);
   handle.library = file_of(target);
   handle.thread = thread->id;
-  handle.stacks = thread->capture_stacks(Urgency::kError);
+  handle.stacks = thread->capture_stacks();
   handle.free_before = one_more_than_free(context_of(*thread));
   handle.entered = platform::now();
   thread->record->library_call = handle.call;

@@ -44,7 +44,7 @@ void note_load(trace::Note note) {
   list_libraries();
   watch_python_exit();
   if (common::is_driver(common::library_family(note.name))) platform::note_kernel_driver(false);
-  note.stacks = thread->capture_stacks(Urgency::kError);
+  note.stacks = thread->capture_stacks();
   trace::add_note(note);
   if (note.kind != NoteKind::kLoadFailure || atomic_exchange(has_noted_host, true)) return;
   const auto available = static_cast<int64_t>(platform::host_memory().available_bytes);

@@ -8,7 +8,8 @@
 namespace gpushim::probes::python {
 namespace {
 
-using trace::Urgency;
+using trace::heap;
+using trace::Ref;
 using ToString = Object*(Object*);
 
 // `__str__` is the program's code, and may count its calls or fail. So the message is taken as it
@@ -83,35 +84,40 @@ Reference own_message(const Reference& exception) {
   return longest;
 }
 
-// As format::PythonCodeRecord keeps it: one byte a character if that will do, or else four.
-format::Text record_string(const Reference& string, uint16_t& width) {
+// One byte a character if that will do, or else four.
+Ref record_string(const Reference& string, uint16_t& width) {
   constexpr size_t kByteOrderMark = 4;
   const Reference narrow = string.then(api.encode, "latin-1", "strict");
   width = narrow ? 1 : 4;
-  if (narrow) return trace::text(narrow.bytes(), Urgency::kFatal);
+  if (narrow) return stacks::record_python_string(narrow.bytes(), width);
   const Reference wide = string.then(api.encode, "utf-32", "surrogatepass");
   std::string_view bytes = wide.bytes();
   bytes.remove_prefix(std::min(bytes.size(), kByteOrderMark));
-  return trace::binary(bytes, Urgency::kFatal);
+  return stacks::record_python_string(bytes, width);
 }
 
 // Each frame is given as a function that begins on the line which it had reached.
-format::Id record_traceback(const Reference& exception) {
-  format::Id stack = 0;
-  size_t left = format::kMaxStackDepth;
+Ref record_frames(const Reference& exception) {
+  size_t depth = 0;
+  for (Reference entry = exception["__traceback__"]; entry; entry = entry["tb_next"]) ++depth;
+  Ref stack = depth > format::kMaxStackDepth ? heap.intern(format::PythonFrameCell{}) : 0;
   for (Reference entry = exception["__traceback__"]; entry; entry = entry["tb_next"]) {
+    if (depth-- > format::kMaxStackDepth) continue;
     const Reference code = entry["tb_frame"]["f_code"];
     const Reference line = entry["tb_lineno"];
-    format::PythonCodeRecord function{};
+    format::PythonCodeCell function;
     function.name = record_string(code["co_name"], function.name_width);
     function.file = record_string(code["co_filename"], function.file_width);
     function.first_line = line ? std::max(api.to_long(line.get()), 0L) : 0;
-    const format::Id id = left-- != 0 ? trace::intern(function, Urgency::kFatal) : 0;
-    stack = id != 0 ? trace::intern(format::PythonFrameRecord{id, stack, -1}, Urgency::kFatal) : 0;
-    // Without its innermost frames it would point at the wrong line.
-    if (stack == 0) break;
+    stack = heap.intern(
+        format::PythonFrameCell{.caller = stack, .code = heap.intern(function), .position = -1});
   }
   return stack;
+}
+
+format::Stacks record_traceback(const Reference& exception, trace::Pins& pins) {
+  const bool has_room = objects::with_room([&] { pins.stacks = {0, record_frames(exception)}; });
+  return has_room ? pins.stacks : format::Stacks{0, trace::kLost};
 }
 
 // What Python's own traceback would show before it.
@@ -137,13 +143,15 @@ void record_if_uncaught(Reference exception) {
     // A forked child has no trace until it uses CUDA, and PyTorch stops it short of that.
     const bool is_wanted =
         trace::process() != nullptr || message.bytes().find("CUDA") != std::string_view::npos;
-    if (!is_wanted || current_thread() == nullptr) return;
+    Thread* const thread = is_wanted ? current_thread() : nullptr;
+    if (thread == nullptr) return;
     const Reference type = in_utf8(exception.then(api.type)["__name__"]);
-    await_message(exception, trace::add_note({.kind = format::NoteKind::kException,
-                                              .name = type.bytes(),
-                                              .value = message.bytes(),
-                                              .number = static_cast<int64_t>(depth),
-                                              .stacks = {0, record_traceback(exception)}}));
+    await_message(exception,
+                  trace::add_note({.kind = format::NoteKind::kException,
+                                   .name = type.bytes(),
+                                   .value = message.bytes(),
+                                   .number = static_cast<int64_t>(depth),
+                                   .stacks = record_traceback(exception, thread->pins)}));
     exception = raised_from(exception);
   }
 }

@@ -8,15 +8,19 @@ namespace gpushim::stacks {
 // Captures one thread's native stacks. All zero bytes is its initial state.
 class NativeStacks {
  public:
-  // The calling thread's stack, as the id of its innermost frame, or 0 if the trace has no room.
-  format::Id capture(trace::Urgency urgency);
+  // The calling thread's stack, as its innermost frame. Nothing pins it.
+  trace::Ref capture();
+  // The same, within the call that last made a capture.
+  trace::Ref capture_again();
 
  private:
-  format::Id unwind_and_record(const uintptr_t* anchor, trace::Urgency urgency);
-  format::Id module_of(uintptr_t address, trace::Urgency urgency);
+  trace::Ref unwind_and_record(const uintptr_t* anchor);
+  trace::Ref module_of(uintptr_t address);
 
   KnownStacks known_;
-  uint64_t unloads_seen_;
+  // Those stacks hold for this version of the code and the heap.
+  uint32_t version_;
+  trace::Ref latest_;
   platform::UnwoundStack unwound_;
   platform::Module module_;
 };

@@ -11,13 +11,10 @@
 namespace gpushim::stacks {
 namespace {
 
-using format::Id;
-using trace::Urgency;
+using trace::heap;
+using trace::Ref;
 using Object = const char*;
 using Deallocator = void (*)(void*);
-
-constexpr size_t kMaxCachedStacks = 30'000;
-constexpr size_t kLongestText = size_t{64} << 10;
 
 // A forked child inherits the interpreter, with our deallocator in it.
 struct Interpreter {
@@ -39,10 +36,11 @@ struct alignas(64) Readers {
   int count;
 };
 GPUSHIM_PER_PROCESS std::array<Readers, 16> readers{};
-GPUSHIM_PER_PROCESS HandleTable<Id> codes;
-// From a hash of each frame's code and position, to one more than the stack's id.
-GPUSHIM_PER_PROCESS HandleTable<Id> known_stacks;
-// Seeds that hash, so that a change outdates every entry.
+// Cached Refs, by a code object's address and by a stack's fingerprint.
+GPUSHIM_PER_PROCESS HandleTable<uint64_t> codes;
+GPUSHIM_PER_PROCESS HandleTable<uint64_t> known_stacks;
+GPUSHIM_PER_PROCESS uint64_t known_stacks_seed = 0;
+// Seeds the fingerprints, so that a change outdates them all.
 GPUSHIM_PER_PROCESS uint64_t codes_dropped = 0;
 
 template <typename Field>
@@ -102,8 +100,8 @@ bool is_shown(Object frame, const PythonLayout& layout) {
          position_of(frame, code, layout) >= 2 * field<int32_t>(code, layout.code_first_traceable);
 }
 
-format::Text record_string(Object string, const PythonLayout& layout, uint16_t& width,
-                           Urgency urgency) {
+std::string_view bytes_of_string(Object string, const PythonLayout& layout, uint16_t& width) {
+  constexpr size_t kMostLetters = 1024;
   const unsigned state =
       layout.is_free_threaded
           ? field<uint8_t>(string, layout.object_header + kFreeThreadedStringBits)
@@ -113,30 +111,31 @@ format::Text record_string(Object string, const PythonLayout& layout, uint16_t& 
   width = state & 7;
   Object letters = string + (is_ascii ? layout.ascii_string_header : layout.wide_string_header);
   if (!is_compact) letters = field<Object>(string, layout.wide_string_header);
-  const size_t size = field<size_t>(string, layout.object_header) * width;
-  const std::string_view bytes(letters, std::min(size, kLongestText));
-  return width == 1 ? trace::text(bytes, urgency) : trace::binary(bytes, urgency);
+  return {letters, std::min(field<size_t>(string, layout.object_header), kMostLetters) * width};
 }
 
-Id record_code(Object code, const PythonLayout& layout, Urgency urgency) {
-  if (const Id id = codes.get(key_of(code))) return id;
-  format::PythonCodeRecord added{};
-  added.name =
-      record_string(field<Object>(code, layout.code_name), layout, added.name_width, urgency);
-  added.file =
-      record_string(field<Object>(code, layout.code_file), layout, added.file_width, urgency);
+// Takes what it adds from `allowance`, and gives zero if that cannot even hold the names.
+Ref record_code(Object code, const PythonLayout& layout, uint32_t version, size_t& allowance) {
+  if (const Ref known = trace::if_current(codes.get(key_of(code)), version)) return known;
+  // Even with no cell, so that its going outdates the stacks that it was in.
+  if (!codes.set(key_of(code), 0)) return 0;
+  format::PythonCodeCell cell;
+  const auto name = bytes_of_string(field<Object>(code, layout.code_name), layout, cell.name_width);
+  const auto file = bytes_of_string(field<Object>(code, layout.code_file), layout, cell.file_width);
+  if (name.size() + file.size() > allowance) return 0;
+  allowance -= name.size() + file.size();
+  cell.name = record_python_string(name, cell.name_width);
+  cell.file = record_python_string(file, cell.file_width);
+
   const auto lines = field<Object>(code, layout.code_line_table);
-  const size_t lines_size = field<size_t>(lines, layout.object_header);
-  added.line_table =
-      trace::binary({lines + layout.object_header + kBytesData, lines_size}, urgency);
-  added.first_line = field<uint32_t>(code, layout.code_first_line);
-  // Without its table, every position would read as the first line.
-  const bool is_whole =
-      added.line_table.size == lines_size &&
-      ((added.name.size != 0 && added.file.size != 0) || !trace::is_full(format::Section::kText));
-  const Id id = is_whole ? trace::intern(added, urgency) : 0;
-  // Even with no id, so that its going outdates the stacks that it was in.
-  return codes.set(key_of(code), id) ? id : 0;
+  if (const auto size = field<size_t>(lines, layout.object_header); size <= allowance) {
+    allowance -= size;
+    cell.line_table = heap.intern_bytes({lines + layout.object_header + kBytesData, size});
+    cell.first_line = field<uint32_t>(code, layout.code_first_line);
+  }
+  const Ref ref = heap.intern(cell);
+  codes.set(key_of(code), trace::cached(ref, version));
+  return ref;
 }
 
 // One copy for each layout, so that the offsets are constants in the loop.
@@ -162,6 +161,32 @@ constexpr auto make_hashers(std::index_sequence<Rows...> /*rows*/) {
   return std::array{&hash_frames<Rows>...};
 }
 constexpr auto kHashers = make_hashers(std::make_index_sequence<kPythonLayouts.size()>());
+
+uint64_t fingerprint_of(Object top) {
+  const uint64_t seed = mix(kGoldenRatio, load_acquire(codes_dropped));
+  return kHashers[load_relaxed(active_layout) - kPythonLayouts.data()](top, seed);
+}
+
+// Calls `read` with the thread's innermost frame, or else gives zero.
+template <typename Read>
+[[gnu::always_inline]] inline uint64_t read_frames(Read read) {
+  const PythonLayout* layout = load_acquire(active_layout);
+  if (layout == nullptr || interpreter.is_initialised() == 0) return 0;
+  const Object thread = interpreter.this_thread_state();
+  if (thread == nullptr) return 0;
+  const auto read_from_top = [&]() -> uint64_t {
+    auto top = field<Object>(thread, layout->thread_top);
+    if (layout->c_frame_top >= 0 && top != nullptr) top = field<Object>(top, layout->c_frame_top);
+    return top != nullptr ? read(top) : 0;
+  };
+  if (thread == load_relaxed(main_thread)) return read_from_top();
+
+  int& count = readers[(key_of(thread) * kGoldenRatio) >> 60].count;
+  atomic_add(count, 1);
+  const uint64_t result = __atomic_load_n(&is_finalising, __ATOMIC_SEQ_CST) ? 0 : read_from_top();
+  atomic_add(count, -1);
+  return result;
+}
 
 template <typename Function>
 bool look_up(Function*& function, const char* name) {
@@ -222,59 +247,53 @@ void stop_python_stacks_of_other_threads() {
   }
 }
 
-[[gnu::hot]] Id PythonStacks::capture(Urgency urgency) {
-  if (load_acquire(active_layout) == nullptr || interpreter.is_initialised() == 0) return 0;
-  const Object thread = interpreter.this_thread_state();
-  if (thread == nullptr) return 0;
-  if (thread == load_relaxed(main_thread)) return read_frames(thread, urgency);
-
-  int& count = readers[(key_of(thread) * kGoldenRatio) >> 60].count;
-  atomic_add(count, 1);
-  const Id stack =
-      __atomic_load_n(&is_finalising, __ATOMIC_SEQ_CST) ? 0 : read_frames(thread, urgency);
-  atomic_add(count, -1);
-  return stack;
+Ref record_python_string(std::string_view bytes, uint16_t width) {
+  return width == 1 ? trace::heap_text(bytes) : heap.intern_bytes(bytes);
 }
 
-[[gnu::hot]] Id PythonStacks::read_frames(Object thread, Urgency urgency) {
-  const PythonLayout* layout = load_relaxed(active_layout);
-  auto top = field<Object>(thread, layout->thread_top);
-  if (layout->c_frame_top >= 0 && top != nullptr) top = field<Object>(top, layout->c_frame_top);
-  if (top == nullptr) return 0;
+uint64_t python_codes_dropped() { return load_relaxed(codes_dropped); }
 
-  const uint64_t seed = mix(kGoldenRatio, load_acquire(codes_dropped));
-  const uint64_t hash = kHashers[layout - kPythonLayouts.data()](top, seed);
-  const Id known = known_stacks.peek(hash);
-  // A stack that found no room as routine may fit in the reserve.
-  if (known > 1 || (known == 1 && urgency == Urgency::kRoutine)) return known - 1;
+[[gnu::hot]] uint64_t python_fingerprint() { return read_frames(fingerprint_of); }
 
-  const Guard guard(lock);
-  const Id stack = record_frames(top, urgency);
-  if (known_stacks.size() >= kMaxCachedStacks) known_stacks.clear();
-  known_stacks.set(hash, stack + 1);
-  return stack;
+Ref PythonStacks::capture() {
+  fingerprint_ = 0;
+  return read_frames([this](Object top) {
+    const uint32_t version = heap.version();
+    fingerprint_ = fingerprint_of(top);
+    if (const Ref known = trace::if_current(known_stacks.peek(fingerprint_), version)) return known;
+
+    const Guard guard(lock);
+    const Ref stack = record_frames(top, version);
+    // Entries that can no longer be found must not make the table grow.
+    constexpr size_t kWorthClearing = 4096;
+    const uint64_t seed = codes_dropped + version;
+    if (known_stacks.size() >= (seed != known_stacks_seed ? kWorthClearing : heap.capacity())) {
+      known_stacks.clear();
+    }
+    if (known_stacks.size() == 0) known_stacks_seed = seed;
+    known_stacks.set(fingerprint_, trace::cached(stack, version));
+    return stack;
+  });
 }
 
-Id PythonStacks::record_frames(Object top, Urgency urgency) {
+Ref PythonStacks::record_frames(Object top, uint32_t version) {
+  // In bytes. A stack that could not fit after a collection would cause one at every launch.
+  size_t allowance = size_t{heap.capacity()} * sizeof(format::TextCell::bytes) / 10;
   const PythonLayout& layout = *active_layout;
   size_t depth = 0;
   Object frame = top;
-  for (; frame != nullptr && depth < frames_.size();
-       frame = field<Object>(frame, layout.frame_caller)) {
-    if (is_shown(frame, layout)) frames_[depth++] = frame;
-  }
-  while (frame != nullptr && !is_shown(frame, layout)) {
-    frame = field<Object>(frame, layout.frame_caller);
+  for (; frame != nullptr; frame = field<Object>(frame, layout.frame_caller)) {
+    if (!is_shown(frame, layout)) continue;
+    const Object code = code_of(frame, layout);
+    const Ref recorded = depth < frames_.size() ? record_code(code, layout, version, allowance) : 0;
+    if (recorded == 0) break;
+    frames_[depth++] = {recorded, position_of(frame, code, layout)};
   }
 
-  Id stack = frame != nullptr ? trace::intern(format::PythonFrameRecord{}, urgency) : 0;
-  bool is_whole = true;
+  Ref stack = frame != nullptr ? heap.intern(format::PythonFrameCell{}) : 0;
   while (depth-- > 0) {
-    const Object code = code_of(frames_[depth], layout);
-    const format::PythonFrameRecord added = {record_code(code, layout, urgency), stack,
-                                             position_of(frames_[depth], code, layout)};
-    if (is_whole) stack = added.code != 0 ? trace::intern(added, urgency) : 0;
-    is_whole = stack != 0;
+    stack = heap.intern(format::PythonFrameCell{
+        .caller = stack, .code = frames_[depth].code, .position = frames_[depth].position});
   }
   return stack;
 }

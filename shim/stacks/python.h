@@ -17,17 +17,32 @@ void note_main_python_thread();
 // while they run on. It waits for those that are reading theirs.
 void stop_python_stacks_of_other_threads();
 
+// A name as format::PythonCodeCell keeps it. Only one of a byte a letter can be masked.
+trace::Ref record_python_string(std::string_view bytes, uint16_t width);
+
+// Rises when a function that was in a recorded stack is freed, and every fingerprint then changes.
+uint64_t python_codes_dropped();
+
+// A hash of the calling thread's frames and their positions. Zero if it has none.
+uint64_t python_fingerprint();
+
 // Captures one thread's Python stacks. All zero bytes is its initial state.
 class PythonStacks {
  public:
-  // The id of the calling thread's innermost frame, or 0 if it has none.
-  format::Id capture(trace::Urgency urgency);
+  // The calling thread's innermost frame, or 0 if it has none. Nothing pins it.
+  trace::Ref capture();
+  // Of the stack that was last captured.
+  uint64_t fingerprint() const { return fingerprint_; }
 
  private:
-  format::Id read_frames(const char* thread, trace::Urgency urgency);
-  format::Id record_frames(const char* top, trace::Urgency urgency);
+  trace::Ref record_frames(const char* top, uint32_t version);
 
-  std::array<const char*, format::kMaxStackDepth> frames_;
+  struct Frame {
+    trace::Ref code;
+    int32_t position;
+  };
+  uint64_t fingerprint_;
+  std::array<Frame, format::kMaxStackDepth> frames_;
 };
 
 }  // namespace gpushim::stacks

@@ -30,9 +30,9 @@ void note_environment() {
 }
 
 // TensorFlow's messages run to hundreds of lines, with the point at one end or the other.
-format::Text value_text(std::string_view value) {
+format::Text value_text(std::string_view value, Urgency urgency) {
   constexpr size_t kLongestValue = 4096;
-  return text(value, Urgency::kError, kLongestValue);
+  return text(value, urgency, kLongestValue);
 }
 
 }  // namespace
@@ -78,21 +78,23 @@ format::Id add_note(const Note& note) {
   }
   const Guard guard(notes_lock);
   if (const format::Id known = noted.get(key)) return known;
+  const Urgency urgency =
+      note.kind == format::NoteKind::kException ? Urgency::kFatal : Urgency::kError;
   const format::NoteRecord record = {note.kind,
                                      platform::thread_id(),
                                      platform::now(),
-                                     text(note.name, Urgency::kError),
-                                     value_text(note.value),
-                                     text(note.detail, Urgency::kError),
+                                     text(note.name, urgency),
+                                     value_text(note.value, urgency),
+                                     text(note.detail, urgency),
                                      note.number,
                                      note.stacks};
-  const format::Id id = append(record, Urgency::kError);
+  const format::Id id = append(record, urgency);
   if (id != 0) noted.set(key, id);
   return id;
 }
 
 void replace_note_value(format::Id note, std::string_view value) {
-  const format::Text added = value_text(value);
+  const format::Text added = value_text(value, Urgency::kFatal);
   if (note == 0 || added.size == 0) return;
   // In one store, so that the trace is whole at every instant.
   using Word [[gnu::may_alias]] = uint64_t;

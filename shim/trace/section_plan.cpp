@@ -4,6 +4,7 @@
 
 #include "shim/format/errors.h"
 #include "shim/format/evidence.h"
+#include "shim/format/heap.h"
 #include "shim/format/memory.h"
 #include "shim/format/process.h"
 
@@ -25,22 +26,15 @@ constexpr Share share(uint32_t thousandths, uint32_t fewest = 1, uint32_t most =
   return {Record::kSection, sizeof(Record), thousandths, fewest, most};
 }
 
-// The ring of events takes what these leave.
+// The heap and the ring of events divide what these leave.
 constexpr std::array kShares = {
     share<ProcessRecord>(0),
     share<FaultRecord>(0, kMaxFaults),
-    Share{Section::kText, 1, 180, 1, UINT32_MAX},
+    Share{Section::kText, 1, 30, 128 << 10, UINT32_MAX},
     share<NoteRecord>(8, 256),
     share<ThreadRecord>(5),
-    share<ModuleRecord>(3, 256),
-    share<NativeFrameRecord>(140, 1, (1U << kNativeFrameIdBits) - 1),
-    share<PythonCodeRecord>(15, 1024),
-    share<PythonFrameRecord>(40, 1, (1U << kPythonFrameIdBits) - 1),
-    share<KernelRecord>(10, 1, (1U << kKernelIdBits) - 1),
-    share<LaunchSiteRecord>(80),
     share<ContextRecord>(2),
     share<StreamRecord>(15),
-    share<GraphNodeRecord>(100),
     share<ErrorRecord>(15, 48),
     share<DeviceRecord>(0, 34),
     share<MemoryOwnerRecord>(2, 48),
@@ -71,6 +65,8 @@ void plan_sections(FileHeader& header, uint64_t file_size, uint32_t entry_points
   place(Section::kCallCounts, sizeof(CallCountRecord),
         count_rows * call_count_row_size(entry_points));
 
+  constexpr uint64_t kHeapPercent = 64;
+  place(Section::kHeap, sizeof(Cell), (file_size - used) * kHeapPercent / 100 / sizeof(Cell));
   const uint64_t chunks =
       (file_size - used) / (sizeof(ChunkRecord) + kEventsPerChunk * sizeof(EventRecord));
   place(Section::kChunks, sizeof(ChunkRecord), chunks);

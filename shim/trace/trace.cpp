@@ -52,9 +52,7 @@ void* map_file(size_t size) {
 }
 
 uint32_t room(const Table& section, Urgency urgency) {
-  const uint32_t reserve = section.header == table(Section::kText).header
-                               ? std::min(section.capacity / 8, 128U << 10)
-                               : std::min(section.capacity / 8, 2 * format::kMaxStackDepth);
+  const uint32_t reserve = section.capacity / 8;
   const uint32_t limit =
       section.capacity - reserve * (static_cast<int>(Urgency::kFatal) - static_cast<int>(urgency));
   return limit - std::min(load_relaxed(section.count), limit);
@@ -72,6 +70,41 @@ Id add(Table& section, const void* records, size_t count, Urgency urgency) {
   store_release(section.count, before + count);
   store_release(section.header->count, before + count);
   return before + 1;
+}
+
+// The same bytes always give the same Text.
+format::Text add_text(std::string_view bytes, Urgency urgency) {
+  Table& section = table(Section::kText);
+  const uint64_t key = hash_bytes(bytes);
+  const Guard guard(lock);
+  const format::Text known = texts.get(key);
+  if (std::string_view(section.records + known.offset, known.size) == bytes) return known;
+
+  const Id start = add(section, bytes.data(), bytes.size(), urgency);
+  if (start == 0) return {};
+  const format::Text added = {start - 1, static_cast<uint32_t>(bytes.size())};
+  texts.set(key, added);
+  return added;
+}
+
+template <typename Store>
+auto store_masked(std::string_view letters, size_t longest, Store store)
+    -> decltype(store(letters)) {
+  constexpr std::string_view kCut = "\n...\n";
+  if (letters.empty()) return {};
+  const Guard guard(masking_lock);
+  const bool is_short = letters.size() <= masking_buffer.size();
+  auto* copy = is_short ? masking_buffer.data()
+                        : static_cast<char*>(platform::reserve_pages(letters.size()));
+  if (copy == nullptr) return {};
+  char* end = std::ranges::copy(letters, copy).out;
+  common::mask_secrets({copy, end});
+  if (letters.size() > longest + kCut.size()) {
+    end = std::copy(end - longest / 2, end, std::ranges::copy(kCut, copy + longest / 2).out);
+  }
+  const auto stored = store({copy, end});
+  if (!is_short) platform::release_pages(copy, letters.size());
+  return stored;
 }
 
 }  // namespace
@@ -111,7 +144,9 @@ bool open_trace(uint32_t entry_points) {
                      &file->sections[index],
                      nullptr};
   }
-  return true;
+  const Table& cells = table(Section::kHeap);
+  return heap.open({at<format::Cell>(1), cells.capacity}, cells.header->count,
+                   table(Section::kLaunchSites).header->dropped);
 }
 
 void publish_trace() {
@@ -155,36 +190,13 @@ Id intern_bytes(Section which, const void* record, size_t key_size, Urgency urge
 }
 
 format::Text text(std::string_view letters, Urgency urgency, size_t longest) {
-  constexpr std::string_view kCut = "\n...\n";
-  if (letters.empty()) return {};
-  const Guard guard(masking_lock);
-  const bool is_short = letters.size() <= masking_buffer.size();
-  auto* copy = is_short ? masking_buffer.data()
-                        : static_cast<char*>(platform::reserve_pages(letters.size()));
-  if (copy == nullptr) return {};
-  char* end = std::ranges::copy(letters, copy).out;
-  common::mask_secrets({copy, end});
-  if (letters.size() > longest + kCut.size()) {
-    end = std::copy(end - longest / 2, end, std::ranges::copy(kCut, copy + longest / 2).out);
-  }
-  const format::Text added = binary({copy, end}, urgency);
-  if (!is_short) platform::release_pages(copy, letters.size());
-  return added;
+  return store_masked(letters, longest,
+                      [&](std::string_view masked) { return add_text(masked, urgency); });
 }
 
-format::Text binary(std::string_view bytes, Urgency urgency) {
-  if (bytes.empty()) return {};
-  Table& section = table(Section::kText);
-  const uint64_t key = hash_bytes(bytes);
-  const Guard guard(lock);
-  const format::Text known = texts.get(key);
-  if (std::string_view(section.records + known.offset, known.size) == bytes) return known;
-
-  const Id start = add(section, bytes.data(), bytes.size(), urgency);
-  if (start == 0) return {};
-  const format::Text added = {start - 1, static_cast<uint32_t>(bytes.size())};
-  texts.set(key, added);
-  return added;
+Ref heap_text(std::string_view letters) {
+  return store_masked(letters, kLongestHeapText,
+                      [](std::string_view masked) { return heap.intern_bytes(masked); });
 }
 
 }  // namespace gpushim::trace

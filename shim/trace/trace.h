@@ -1,11 +1,11 @@
-// The mapped trace, as tables that only grow.
+// The mapped trace, and those of its tables that only grow.
 #pragma once
 
 #include <span>
 #include <string_view>
 
 #include "shim/base/lock.h"
-#include "shim/format/layout.h"
+#include "shim/trace/heap.h"
 
 namespace gpushim::trace {
 
@@ -73,12 +73,13 @@ Id intern(const Record& record, Urgency urgency = Urgency::kRoutine) {
   return intern_bytes(Record::kSection, &record, KeySize, urgency);
 }
 
-// Every text enters the trace here, and its secrets are masked. One that is longer than `longest`
-// then loses its middle, so that no cut parts a secret from its name.
+// Every text enters the trace through these two, and its secrets are masked. One that is longer
+// than `longest` then loses its middle, so that no cut parts a secret from its name.
 format::Text text(std::string_view letters, Urgency urgency = Urgency::kRoutine,
                   size_t longest = size_t{64} << 10);
 
-// For what is not text, such as a line table. The same bytes always give the same Text.
-format::Text binary(std::string_view bytes, Urgency urgency = Urgency::kRoutine);
+// The same for the heap. It gives kLost if there is no room.
+inline constexpr size_t kLongestHeapText = size_t{16} << 10;
+Ref heap_text(std::string_view letters);
 
 }  // namespace gpushim::trace

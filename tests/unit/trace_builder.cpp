@@ -16,6 +16,9 @@ namespace fs = std::filesystem;
 using format::Id;
 using format::Section;
 
+// It keeps stacks and kernels in sections, just as the reader's model does.
+constexpr uint32_t kVersionWithTables = 1;
+
 // Gathers sections behind a header.
 class FileImage {
  public:
@@ -42,7 +45,7 @@ class FileImage {
 
  private:
   format::FileHeader header_{
-      format::kMagic, format::kVersion, static_cast<uint32_t>(Section::kCount), 0, {}};
+      format::kMagic, kVersionWithTables, static_cast<uint32_t>(Section::kCount), 0, {}};
   std::string bytes_ = std::string(sizeof header_, '\0');
 };
 

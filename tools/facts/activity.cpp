@@ -8,8 +8,7 @@ namespace gpushim {
 namespace {
 
 constexpr size_t kBusiestKernels = 20;
-// Many stacks lead to one line of the user's, whose count would be short if some were left out. A
-// trace of the default size has room for fewer than this.
+// Many stacks lead to one line of the user's, whose count would be short if some were left out.
 constexpr size_t kBusiestSites = 32768;
 
 template <typename Key>
@@ -38,11 +37,20 @@ void count_launches(const Trace& trace, TraceSymbols& symbols, Activity& activit
   }
   sites.erase({0, 0});
   for (const auto& [key, launches] : busiest(kernels, kBusiestKernels)) {
-    activity.kernels.push_back({symbols.kernel(key.first), key.second, launches});
+    activity.kernels.push_back(
+        {symbols.kernel(key.first), key.second, launches, key.first == format::kLost});
   }
-  for (const auto& [key, launches] : busiest(sites, kBusiestSites)) {
-    activity.sites.push_back({symbols.stack({key.first, key.second}), launches});
+  uint64_t others = 0;
+  for (const auto& [key, launches] : busiest(sites, SIZE_MAX)) {
+    const bool is_lost = key.first == format::kLost || key.second == format::kLost;
+    if (is_lost || activity.sites.size() == kBusiestSites) {
+      others += launches;
+    } else {
+      activity.sites.push_back({symbols.stack({key.first, key.second}), launches});
+    }
   }
+  if (others != 0)
+    activity.sites.push_back({symbols.stack({format::kLost, format::kLost}), others});
 }
 
 }  // namespace

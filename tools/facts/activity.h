@@ -30,6 +30,8 @@ struct KernelLaunches {
   const KernelName* kernel = nullptr;
   bool is_graph = false;
   uint64_t launches = 0;
+  // It stands for all the launches whose detail made room for newer work.
+  bool is_dropped = false;
 };
 
 struct SiteLaunches {
@@ -49,7 +51,7 @@ struct Activity {
   format::Time last_work = 0;
   // Over all threads.
   uint64_t waited_ns = 0;
-  // The busiest, most launches first.
+  // The busiest, most launches first. A last site with a dropped stack has all the others.
   std::vector<KernelLaunches> kernels;
   std::vector<SiteLaunches> sites;
   // Longest first.

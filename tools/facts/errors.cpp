@@ -73,7 +73,7 @@ std::optional<format::Time> time_of_reset(const Trace& trace, const format::Fail
   for (const format::EventRecord& event : trace.events) {
     const format::ContextRecord* context = trace.contexts.find(event.context);
     if (is_launch(event.kind) && event.result == 0 && context != nullptr &&
-        context->created > fault.time && context->device == device) {
+        std::min(event.time, context->created) > fault.time && context->device == device) {
       return context->created;
     }
   }

@@ -66,14 +66,12 @@ std::string Process::name() const {
 
 std::string Process::place(const Stack& stack) const {
   const std::optional<Frame> frame = user_frame(stack);
-  return frame
-             ? place_text(*frame, directory) + (stack.python_inferred ? " or later (inferred)" : "")
-             : "";
+  if (!frame) return stack.is_dropped ? kDroppedText : "";
+  return place_text(*frame, directory) + (stack.python_inferred ? " or later (inferred)" : "");
 }
 
 std::string Process::at(const Stack& stack) const {
-  const std::string text = place(stack);
-  return text.empty() ? "" : " at " + text;
+  return user_frame(stack) ? " at " + place(stack) : "";
 }
 
 std::string Process::variable(const std::string& name) const {

@@ -29,11 +29,12 @@ std::optional<Place> find_place(const std::function<std::string_view(const char*
   return std::nullopt;
 }
 
-uint64_t count_collectives(const Trace& trace) {
+std::optional<uint64_t> count_collectives(const Trace& trace) {
   // Enough for a mangled name's prefix.
   constexpr size_t kStart = 24;
   uint64_t launches = 0;
   for (const format::LaunchSiteRecord& site : trace.launch_sites) {
+    if (site.kernel == format::kLost) return std::nullopt;
     const format::KernelRecord* kernel = trace.kernels.find(site.kernel);
     if (kernel == nullptr) continue;
     const std::string_view name = trace.text(kernel->name).substr(0, kStart);

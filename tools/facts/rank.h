@@ -24,12 +24,13 @@ struct JobFacts {
   uint32_t size = 0;
   std::string_view launcher;
   // Launches of NCCL's kernels. Ranks that are in step have made the same number.
-  uint64_t collectives = 0;
+  // Unknown once the trace has dropped some launches' kernels.
+  std::optional<uint64_t> collectives = 0;
   bool is_python = false;
   // It ran on another machine or before a reboot, so the trace may be a copy of a live one.
   bool is_from_elsewhere = false;
 };
 
-uint64_t count_collectives(const Trace& trace);
+std::optional<uint64_t> count_collectives(const Trace& trace);
 
 }  // namespace gpushim

@@ -42,7 +42,10 @@ const KernelName* TimelineEvent::kernel(TraceSymbols& symbols) const {
 
 std::string TimelineEvent::label(const Trace& trace, TraceSymbols& symbols) const {
   const KernelName* name = kernel(symbols);
-  return name != nullptr ? name->brief : trace.call_name(record->entry_point);
+  if (name != nullptr) return name->brief;
+  const bool is_dropped =
+      record->kind == EventKind::kLaunch && record->detail.launch.kernel == format::kLost;
+  return trace.call_name(record->entry_point) + (is_dropped ? " (name dropped)" : "");
 }
 
 Stack TimelineEvent::stack(TraceSymbols& symbols) const {

@@ -12,6 +12,7 @@ namespace {
 
 using format::Section;
 
+// The sites that were dropped are no gap: they are shown, as others.
 constexpr std::pair<Section, const char*> kContents[] = {
     {Section::kText, "names"},
     {Section::kNotes, "notes"},
@@ -21,7 +22,6 @@ constexpr std::pair<Section, const char*> kContents[] = {
     {Section::kPythonCodes, "Python functions"},
     {Section::kPythonFrames, "Python stacks"},
     {Section::kKernels, "kernels"},
-    {Section::kLaunchSites, "call sites"},
     {Section::kContexts, "contexts"},
     {Section::kStreams, "streams"},
     {Section::kGraphNodes, "graph nodes"},
@@ -31,7 +31,6 @@ constexpr std::pair<Section, const char*> kContents[] = {
     {Section::kHandles, "library handles"},
     {Section::kDevices, "devices"},
     {Section::kMemoryOwners, "owners of memory"},
-    {Section::kMemorySites, "allocation sites"},
     {Section::kMemorySeries, "histories of memory"},
 };
 

@@ -75,6 +75,7 @@ class Expansion {
     if (event.kind == EventKind::kLaunch) {
       const format::LaunchDetail& launch = event.detail.launch;
       suspect.kernel = symbols_.kernel(launch.kernel);
+      suspect.is_dropped = launch.kernel == format::kLost;
       suspect.shape = launch.shape;
       if ((event.flags & format::kLargestGrid) != 0) {
         suspect.is_first_launch = launch.previous_largest_grid == 0;
@@ -113,9 +114,12 @@ class Expansion {
       suspect.stack = symbols_.stack(node.stacks);
       suspect.kind = node.kind;
       suspect.kernel = symbols_.kernel(node.kernel);
+      suspect.is_dropped = node.kernel == format::kLost;
       suspect.shape = node.shape;
       suspect.count = launches.count;
-      add({launches.first, id}, node.entry_point, std::move(suspect));
+      const Id call =
+          node.entry_point != 0 ? node.entry_point : events_[launches.first]->entry_point;
+      add({launches.first, id}, call, std::move(suspect));
     }
   }
 
@@ -202,8 +206,10 @@ Events find_unfinished(const Trace& trace, const Fault* fault, const Progress& p
 
 std::string Suspect::label() const {
   if (kernel != nullptr) return kernel->brief;
-  if (kind == EventKind::kLaunch) return "(unnamed kernel)";
-  if (kind == EventKind::kGraphLaunch) return "(graph with unknown nodes)";
+  if (kind == EventKind::kLaunch) return is_dropped ? "(name dropped)" : "(unnamed kernel)";
+  if (kind == EventKind::kGraphLaunch) {
+    return is_dropped ? "(graph nodes dropped)" : "(graph with unknown nodes)";
+  }
   return kind == EventKind::kCopy ? "(copy)" : "(fill)";
 }
 
@@ -244,7 +250,10 @@ Window find_window(const Trace& trace, TraceSymbols& symbols, const Fault* fault
   const bool has_graph = std::any_of(unfinished.begin(), unfinished.end(), [](const auto* event) {
     return event->kind == EventKind::kGraphLaunch;
   });
-  window.is_incomplete = trace.has_lost_records || is_cut_short ||
+  const bool has_dropped_nodes = std::ranges::any_of(window.suspects, [](const Suspect& suspect) {
+    return suspect.is_dropped && suspect.kind == EventKind::kGraphLaunch;
+  });
+  window.is_incomplete = trace.has_lost_records || is_cut_short || has_dropped_nodes ||
                          trace.section(format::Section::kEvents).dropped != 0 ||
                          (has_graph && trace.section(format::Section::kGraphNodes).dropped != 0);
   for (const format::StreamRecord& stream : trace.streams) {

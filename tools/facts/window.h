@@ -15,6 +15,8 @@ struct Suspect {
   format::EventKind kind{};
   // Null unless it is a kernel with a known name.
   const KernelName* kernel = nullptr;
+  // Its name, or its nodes, made room for newer work.
+  bool is_dropped = false;
   std::string call;
   format::Shape shape{};
   uint64_t bytes = 0;

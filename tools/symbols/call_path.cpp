@@ -9,12 +9,6 @@
 namespace gpushim {
 namespace {
 
-bool is_interpreter(const Frame& frame) {
-  const std::string_view file = base_name(frame.module);
-  return file.starts_with("python") || file.starts_with("libpython") ||
-         frame.function.starts_with("_PyEval_");
-}
-
 std::string native_name(const Frame& frame) {
   if (!frame.function.empty()) return short_function_name(frame.function);
   return "[" + std::string(frame.module.empty() ? "unknown" : base_name(frame.module)) + "]";
@@ -34,6 +28,7 @@ std::vector<CallStep> call_path(const Stack& stack, const std::string& directory
   for (const Frame& frame : stack.python_frames()) {
     path.push_back({place_text(frame, directory), true});
   }
+  if (stack.is_dropped) path.push_back({kDroppedText, false});
   std::reverse(path.begin(), path.end());
   return path;
 }

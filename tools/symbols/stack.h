@@ -60,6 +60,8 @@ struct Stack {
   const PythonCall* python = nullptr;
   // The thread had no Python frames, and these are another thread's.
   bool python_inferred = false;
+  // One of the two, or both, made room for newer work.
+  bool is_dropped = false;
 
   bool empty() const { return native == nullptr && python == nullptr; }
   // Innermost first.

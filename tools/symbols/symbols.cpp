@@ -80,7 +80,8 @@ const Call* TraceSymbols::chain(const Table<Record>& frames, std::vector<const C
 
 Stack TraceSymbols::stack(format::Stacks ids) {
   return {chain(trace_.native_frames, native_calls_, ids.native),
-          chain(trace_.python_frames, python_calls_, ids.python)};
+          chain(trace_.python_frames, python_calls_, ids.python), false,
+          ids.native == format::kLost || ids.python == format::kLost};
 }
 
 void TraceSymbols::find_sightings() {
@@ -102,7 +103,9 @@ void TraceSymbols::find_sightings() {
 
 Stack TraceSymbols::stack_or_inferred(format::Stacks ids, uint32_t thread, format::Time time) {
   // With no native stack either, none was taken, and the thread may well have been in Python.
-  if (ids.python != 0 || ids.native == 0 || trace_.python_frames.empty()) return stack(ids);
+  if (ids.python != 0 || ids.native == 0 || ids.native == format::kLost ||
+      trace_.python_frames.empty())
+    return stack(ids);
   if (sightings_.empty()) find_sightings();
   const PythonSighting& latest = *std::prev(std::partition_point(
       sightings_.begin(), sightings_.end(), [&](const auto& each) { return each.time <= time; }));

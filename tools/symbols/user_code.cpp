@@ -110,19 +110,32 @@ bool is_language_runtime(const std::string& path) {
     return common::begins_in_any_case(base_name(path), start);
   };
   return std::ranges::any_of(
-      std::array{"libc.", "libc-", "libpthread", "libstdc++", "libgcc_s", "ntdll.dll",
-                 "kernelbase.dll", "ucrtbase.dll", "msvcrt.dll", "vcruntime"},
+      std::array{"libc.", "libc-", "ld-linux", "libpthread", "libstdc++", "libgcc_s", "ntdll.dll",
+                 "kernel32.dll", "kernelbase.dll", "ucrtbase.dll", "msvcrt.dll", "vcruntime"},
       is_named);
+}
+
+bool is_interpreter(const Frame& frame) {
+  // As in python3.13t, libpython3.12.so.1.0 and pythonw.exe, but not python_ops.so.
+  std::string_view file = base_name(frame.module);
+  if (file.starts_with("lib")) file.remove_prefix(3);
+  return file == "python" ||
+         starts_with_any(file, {"python3", "python.", "pythonw.", "_ctypes.", "ffi.", "ffi-"}) ||
+         contains(frame.module, "/lib-dynload/") ||
+         starts_with_any(frame.function, {"_PyEval_", "PyEval_"});
 }
 
 std::vector<Frame> user_frames(const Stack& stack) {
   std::vector<Frame> python =
       best(stack.python_frames(),
            {is_own_python, [](const Frame& frame) { return !frame.file.empty(); }});
-  if (!python.empty()) return python;
-  return best(without_launch_stubs(stack.native_frames()),
-              {[](const Frame& frame) { return frame.line != 0 && is_own_native(frame); },
-               is_own_native, [](const Frame& frame) { return frame.offset != 0; }});
+  if (!python.empty() || stack.is_dropped) return python;
+  std::vector<Frame> native = without_launch_stubs(stack.native_frames());
+  std::erase_if(native, [](const Frame& frame) {
+    return is_interpreter(frame) || is_language_runtime(frame.module);
+  });
+  return best(native, {[](const Frame& frame) { return frame.line != 0 && is_own_native(frame); },
+                       is_own_native, [](const Frame& frame) { return frame.offset != 0; }});
 }
 
 std::optional<Frame> user_frame(const Stack& stack) {

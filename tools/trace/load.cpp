@@ -11,6 +11,8 @@
 #include "shim/format/windows.h"
 #include "tools/platform/file.h"
 #include "tools/platform/host.h"
+#include "tools/trace/heap.h"
+#include "tools/trace/others.h"
 
 namespace gpushim {
 namespace {
@@ -60,8 +62,9 @@ class Loader {
     trace_.process = process_record();
     read_errors();
     read_faults();
-    read(trace_.notes, trace_.threads, trace_.launch_sites, trace_.memory_sites,
-         trace_.memory_series);
+    read(trace_.notes, trace_.threads, trace_.launch_sites, trace_.memory_series);
+    trace_.memory_sites = steady_records<format::MemorySiteRecord>(
+        [](const auto& site) { return std::pair(site.device, site.time); });
     read(trace_.gpus, trace_.libraries, trace_.handles, trace_.images);
     read_header();
     read(trace_.streams, trace_.graph_nodes, trace_.memory_owners);
@@ -73,8 +76,10 @@ class Loader {
     read_header();
     trace_.text_bytes = records<char>(Section::kText);
     read_call_counts();
+    if (version_ >= 2) read_heap();
     cut_cycles();
     bound_texts();
+    add_other_sites(trace_);
     describe_damage();
     return std::move(trace_);
   }
@@ -118,6 +123,7 @@ class Loader {
           fmt::format("it has format version {}, and this gpushim reads up to {}: use a newer one",
                       header.version, format::kVersion));
     }
+    version_ = header.version;
     declared_size_ = header.file_size;
     std::copy_n(header.sections.begin(), std::min(header.section_count, format::kMaxSections),
                 trace_.sections.begin());
@@ -162,6 +168,25 @@ class Loader {
   template <typename... Records>
   void read(Table<Records>&... tables) {
     ((tables = records<Records>()), ...);
+  }
+
+  // For records that a live writer reuses. One is blanked unless it had the same `identity` before
+  // and after it was copied.
+  template <typename Record, typename Identity>
+  Table<Record> steady_records(Identity identity) {
+    if (!trace_.is_live) return records<Record>();
+    const auto before = records<Record>();
+    auto copy = records<Record>();
+    const auto after = records<Record>();
+    copy.resize(std::min({before.size(), copy.size(), after.size()}));
+    for (size_t index = 0; index < copy.size(); ++index) {
+      if (identity(before[index]) != identity(after[index])) copy[index] = {};
+    }
+    return copy;
+  }
+
+  void read_heap() {
+    unpack_heap(steady_records<format::Cell>([](const auto& cell) { return cell.tag; }), trace_);
   }
 
   void read_events(size_t most_chunks) {
@@ -261,7 +286,7 @@ class Loader {
 
   template <typename Record, typename Size>
   void bound_texts(Table<Record>& table, Size text_size) {
-    const uint64_t most = kTextAllowance + kMaxTextReuse * trace_.text_bytes.size();
+    const uint64_t most = kTextAllowance + kMaxTextReuse * file_.status().size;
     uint64_t total = 0;
     for (size_t index = 0; index < table.size(); ++index) {
       total += text_size(table[index]);
@@ -302,6 +327,7 @@ class Loader {
 
   os::File file_;
   Trace trace_;
+  uint32_t version_ = 0;
   uint64_t declared_size_ = 0;
   bool is_incomplete_ = false;
 };

@@ -1,5 +1,6 @@
 // One trace in memory. Ids and texts in its records may be anything, so they are followed only
-// through Table::find and Trace::text, which check them.
+// through Table::find and Trace::text, which check them. A kernel or a stack that made room for
+// newer ones is format::kLost.
 #pragma once
 
 #include <array>
@@ -10,6 +11,7 @@
 
 #include "shim/format/errors.h"
 #include "shim/format/evidence.h"
+#include "shim/format/heap.h"
 #include "shim/format/memory.h"
 #include "shim/format/process.h"
 #include "shim/format/stacks.h"

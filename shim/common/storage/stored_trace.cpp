@@ -8,6 +8,7 @@
 
 #include "shim/common/cuda_libraries.h"
 #include "shim/format/errors.h"
+#include "shim/format/heap.h"
 
 namespace gpushim::common {
 namespace {
@@ -43,7 +44,7 @@ StoredTrace::StoredTrace(const Path& path, TraceScratch& scratch)
   // After the magic, so as not to take the lock from a writer that is starting. The header is then
   // read again, since the writer may have gone in between.
   const bool has_no_writer = file_.has_no_writer();
-  if (!file_.read(0, &header, sizeof header) || header.version != format::kVersion ||
+  if (!file_.read(0, &header, sizeof header) || header.version - 1 >= format::kVersion ||
       header.section_count > format::kMaxSections) {
     return;
   }
@@ -66,6 +67,12 @@ Record StoredTrace::record(format::Id id) const {
   return is_read ? found : Record{};
 }
 
+template <typename Typed>
+Typed StoredTrace::cell(format::Id ref) const {
+  const format::RefLayout layout(header_of(Section::kHeap).capacity);
+  return std::bit_cast<Typed>(record<format::Cell>(layout.index_of(ref) + 1));
+}
+
 std::string_view StoredTrace::text(format::Text which) const {
   const size_t size = std::min<size_t>(which.size, scratch_.bytes.size());
   char* const bytes = scratch_.bytes.data();
@@ -77,22 +84,24 @@ uint64_t StoredTrace::signature() const {
   constexpr uint32_t kMaxRecordsRead = 1024;
   uint64_t hash = 0;
   const auto add = [&](uint64_t value) { hash = (hash ^ value) * 0x9e3779b97f4a7c15 + 1; };
-  const auto add_words = [&](format::Text which) {
-    for (const char letter : text(which)) {
+  const auto add_letters = [&](std::string_view letters) {
+    for (const char letter : letters) {
       if (letter < '0' || letter > '9') add(static_cast<unsigned char>(letter));
     }
   };
   const auto add_place = [&](format::Stacks stacks) {
-    const auto frame = record<format::PythonFrameRecord>(stacks.python);
-    const auto code = record<format::PythonCodeRecord>(frame.code);
-    add_words(code.name);
+    const auto frame = cell<format::PythonFrameCell>(stacks.python);
+    const auto code = cell<format::PythonCodeCell>(frame.code);
+    add_letters({cell<format::TextCell>(code.name).bytes.data(), sizeof(format::TextCell::bytes)});
     add(code.first_line);
     add(frame.position);
-    const auto native = record<format::NativeFrameRecord>(stacks.native);
-    add(native.address - record<format::ModuleRecord>(native.module).load_bias);
+    const auto native = cell<format::NativeFrameCell>(stacks.native);
+    add(native.address - cell<format::ModuleCell>(native.module).load_bias);
   };
 
-  add_words(process().arguments);
+  // Where such a trace failed is not read, so it repeats no other.
+  if (scratch_.header.version == 1) add(process().started_unix_ns);
+  add_letters(text(process().arguments));
   add(static_cast<uint64_t>(process().ending));
   add(process().ending_code);
   add_place(process().crash_stacks);
@@ -104,7 +113,7 @@ uint64_t StoredTrace::signature() const {
   for (format::Id id = 1; id <= std::min(count_of(Section::kNotes), kMaxRecordsRead); ++id) {
     const auto note = record<format::NoteRecord>(id);
     if (note.kind != format::NoteKind::kException) continue;
-    add_words(note.name);
+    add_letters(text(note.name));
     add_place(note.stacks);
   }
   return hash;

@@ -19,7 +19,7 @@ class StoredTrace {
  public:
   StoredTrace(const Path& path, TraceScratch& scratch);
 
-  // False for anything but a trace of this user's, in a format that this release writes.
+  // False for anything but a trace of this user's, in a format that this release reads.
   bool is_valid() const { return is_valid_; }
   // Only if it is sure that nothing will write to it again.
   bool is_finished() const { return is_finished_; }
@@ -42,6 +42,8 @@ class StoredTrace {
   // All zero if there is no such record.
   template <typename Record>
   Record record(format::Id id) const;
+  template <typename Typed>
+  Typed cell(format::Id ref) const;
   // Valid until the next call.
   std::string_view text(format::Text which) const;
   bool copy_sections(const OpenFile& to) const;

@@ -17,12 +17,7 @@ namespace gpushim::platform {
 namespace {
 
 // For the crash alone: the thread may have none of its own, or be in the middle of using it.
-struct CrashStacks {
-  stacks::NativeStacks native;
-  stacks::PythonStacks python;
-};
-
-GPUSHIM_PER_PROCESS CrashStacks* crash_stacks = nullptr;
+GPUSHIM_PER_PROCESS StackRecorder* crash_stacks = nullptr;
 GPUSHIM_PER_PROCESS uint32_t watched_pid = 0;
 GPUSHIM_PER_PROCESS bool has_crashed = false;
 GPUSHIM_PER_PROCESS bool has_lost_file = false;
@@ -54,8 +49,7 @@ void record_crash(int number, const siginfo_t* info) {
   if (is_from_another_process(info)) {
     trace::add_note({.kind = format::NoteKind::kSignalSender, .number = info->si_pid});
   }
-  process.crash_stacks.native = crash_stacks->native.capture(trace::Urgency::kFatal);
-  process.crash_stacks.python = crash_stacks->python.capture(trace::Urgency::kFatal);
+  crash_stacks->capture_into(process.crash_stacks);
   probes::list_libraries();
 }
 
@@ -102,7 +96,7 @@ void on_crash(int number, siginfo_t* info, void* context) {
 
 void watch_crashes() {
   watched_pid = process_id();
-  crash_stacks = make_zeroed_forever<CrashStacks>();
+  crash_stacks = make_zeroed_forever<StackRecorder>();
   take_crash_signals(on_crash);
 }
 

@@ -17,12 +17,7 @@ namespace {
 using format::Ending;
 
 // For the crash alone: the thread may have none of its own, or be in the middle of using it.
-struct CrashStacks {
-  stacks::NativeStacks native;
-  stacks::PythonStacks python;
-};
-
-constinit CrashStacks* crash_stacks = nullptr;
+constinit StackRecorder* crash_stacks = nullptr;
 constinit bool has_crashed = false;
 constinit bool has_runner = false;
 constinit LPTOP_LEVEL_EXCEPTION_FILTER earlier_filter = nullptr;
@@ -58,8 +53,7 @@ void record_crash(const EXCEPTION_POINTERS& exception) {
   trace::end_process(Ending::kExited, static_cast<int32_t>(code));
   if (crash_stacks == nullptr || locks_held != 0 || code == EXCEPTION_STACK_OVERFLOW) return;
   unwind_from(exception.ContextRecord);
-  process.crash_stacks.native = crash_stacks->native.capture(trace::Urgency::kFatal);
-  process.crash_stacks.python = crash_stacks->python.capture(trace::Urgency::kFatal);
+  crash_stacks->capture_into(process.crash_stacks);
   unwind_from(nullptr);
   probes::list_libraries();
 }
@@ -124,7 +118,7 @@ void watch_process_end() {
   if (!was_injected() && !has_runner) {
     trace::add_note({format::NoteKind::kExitStatusUnknown});
   }
-  crash_stacks = make_zeroed_forever<CrashStacks>();
+  crash_stacks = make_zeroed_forever<StackRecorder>();
   earlier_filter = SetUnhandledExceptionFilter(on_unhandled);
 }
 

@@ -40,9 +40,11 @@ std::string doing_text(const Process& process) {
 
 std::optional<OddRanks> find_odd_ranks(const Ranks& ranks) {
   std::optional<OddRanks> found = split_by(ranks, call_text);
-  if (found && found->odd.empty()) {
-    found =
-        split_by(ranks, [](const Process& each) { return std::to_string(each.job.collectives); });
+  const auto has_count = [](const Process* each) { return each->job.collectives.has_value(); };
+  if (found && found->odd.empty() && std::ranges::all_of(ranks, has_count)) {
+    found = split_by(ranks, [](const Process& each) {
+      return std::to_string(each.job.collectives.value_or(0));
+    });
   }
   return found && !found->odd.empty() ? found : std::nullopt;
 }
@@ -78,10 +80,11 @@ Verdict odd_rank_verdict(const OddRanks& ranks, Confidence confidence) {
   verdict.because("R{} {}.", names_text(ranks.waiting).substr(1),
                   agreeing(doing_text(usual), ranks.waiting.size()));
   if (is_elsewhere) verdict.because("Rank {} {}.", *odd.rank, doing_text(odd));
-  if (odd.job.collectives != usual.job.collectives) {
+  if (odd.job.collectives && usual.job.collectives &&
+      odd.job.collectives != usual.job.collectives) {
     verdict.because("Rank {} launched {}, and rank {} launched {}.", *odd.rank,
-                    counted(odd.job.collectives, "NCCL kernel"), *usual.rank,
-                    number_text(usual.job.collectives));
+                    counted(*odd.job.collectives, "NCCL kernel"), *usual.rank,
+                    number_text(*usual.job.collectives));
   }
   return verdict;
 }

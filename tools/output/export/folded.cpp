@@ -29,6 +29,7 @@ void add_launches(const Exported& each, Weights& weights) {
   for (const format::LaunchSiteRecord& site : each.trace.launch_sites) {
     const KernelName* kernel = each.symbols.kernel(site.kernel);
     const char* unnamed = site.is_graph != 0 ? "(graph)" : "(unnamed kernel)";
+    if (site.kernel == format::kLost) unnamed = "(others)";
     count(each, {}, site.stacks, kernel != nullptr ? kernel->brief : unnamed, site.launches,
           weights);
   }

@@ -29,6 +29,7 @@ Json stack_line(const Stack& stack, size_t id) {
           {"id", id},
           {"python", array_of(stack.python_frames(), frame_json)},
           {"python_inferred", stack.python_inferred},
+          {"dropped", stack.is_dropped},
           {"native", array_of(stack.native_frames(), frame_json)}};
 }
 

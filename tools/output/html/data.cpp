@@ -141,7 +141,8 @@ class Writer {
     return once(stacks_[stack], [&]() -> Json {
       const std::vector<Frame> own = user_frames(stack);
       const std::vector<view::Line> lines = view::own_lines(process_, stack, 1);
-      return {{"line", json(lines.empty() ? view::Line{} : lines[0])},
+      return {{"line", json(lines.empty() ? view::Line{process_.place(stack), ""} : lines[0])},
+              {"dropped", stack.is_dropped},
               {"inferred", stack.python_inferred},
               {"python", frames(stack.python_frames(), own)},
               {"native", frames(stack.native_frames(), own)}};

@@ -4,12 +4,14 @@ function frameList(title, frames) {
 }
 
 // Innermost first. Native frames wait behind a click where there are Python ones to read.
-function stackView({ python, native, inferred }) {
+function stackView({ python, native, inferred, dropped }) {
   const nativeList = () => frameList("Native stack, innermost first", native);
-  if (python.length === 0) return nativeList() || html("p.faint", "No stack was recorded.");
+  const gap = dropped && html("p.faint", "A stack was dropped from the trace, to make room for newer work.");
+  if (python.length === 0) return [nativeList(), gap || (native.length === 0 && html("p.faint", "No stack was recorded."))];
   return [
     frameList(`Python stack, ${inferred ? "inferred from another thread" : "innermost first"}`, python),
     native.length > 0 && disclosure("more", counted(native.length, "native frame"), nativeList),
+    gap,
   ];
 }
 

@@ -50,7 +50,8 @@ Json native_frame(const Frame& frame) {
 Json stack_json(const Stack& stack) {
   return {{"native", array_of(stack.native_frames(), native_frame)},
           {"python", array_of(stack.python_frames(), python_frame)},
-          {"python_inferred", stack.python_inferred}};
+          {"python_inferred", stack.python_inferred},
+          {"dropped", stack.is_dropped}};
 }
 
 Json ending_json(const Ending& ending) {
@@ -196,7 +197,10 @@ Json device_json(const DeviceMemory& device) {
 }
 
 Json launches_json(const KernelLaunches& row) {
-  return {{"kernel", kernel_json(row.kernel)}, {"graph", row.is_graph}, {"launches", row.launches}};
+  return {{"kernel", kernel_json(row.kernel)},
+          {"graph", row.is_graph},
+          {"dropped", row.is_dropped},
+          {"launches", row.launches}};
 }
 
 Json change_json(const ChangedVariable& change) {

@@ -101,6 +101,7 @@ class TextReport {
     list(stack.python_inferred ? "    Python, inferred from another thread:" : "    Python:",
          stack.python_frames());
     list("    Native:", stack.native_frames());
+    if (stack.is_dropped) page_.line("    A stack was dropped from the trace.", Style::kFaint);
   }
 
   // Its source is quoted once.

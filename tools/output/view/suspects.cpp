@@ -14,6 +14,10 @@ namespace {
 
 bool is_launch(const Suspect& suspect) { return suspect.kind == format::EventKind::kLaunch; }
 
+bool has_dropped_detail(const Suspect& suspect) {
+  return suspect.is_dropped || suspect.stack.is_dropped;
+}
+
 // A group before it is worded, which is done only for those that are shown.
 struct Fold {
   const Suspect* newest;
@@ -157,6 +161,11 @@ void add_caveats(const Process& process, std::vector<Note>& notes) {
     notes.push_back(
         {"The window is incomplete: the trace has lost older work that may not have finished. A "
          "larger GPUSHIM_TRACE_SIZE keeps more.",
+         true});
+  } else if (std::ranges::any_of(window.suspects, has_dropped_detail)) {
+    notes.push_back(
+        {"The names or lines of the oldest were dropped to make room. A larger GPUSHIM_TRACE_SIZE "
+         "keeps more.",
          true});
   } else if (window.suspects.empty() && process.has_fault()) {
     notes.push_back({"None: all the work that the shim saw on that context had finished."});

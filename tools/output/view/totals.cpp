@@ -6,6 +6,7 @@
 
 #include "tools/base/words.h"
 #include "tools/output/view/view.h"
+#include "tools/symbols/user_code.h"
 
 namespace gpushim::view {
 namespace {
@@ -24,13 +25,14 @@ Totals totals(const Process& process, size_t most) {
   std::map<std::string, uint64_t> kernels;
   for (const KernelLaunches& row : activity.kernels) {
     const char* unnamed = row.is_graph ? "(graph launches)" : "(unnamed kernels)";
+    if (row.is_dropped) unnamed = kDroppedText;
     kernels[row.kernel != nullptr ? row.kernel->brief : unnamed] += row.launches;
   }
   const bool has_python = std::ranges::any_of(
       activity.sites, [](const SiteLaunches& site) { return site.stack.python != nullptr; });
   std::map<std::string, uint64_t> lines;
   for (const SiteLaunches& site : activity.sites) {
-    const bool is_aside = has_python && site.stack.python == nullptr;
+    const bool is_aside = has_python && site.stack.python == nullptr && !site.stack.is_dropped;
     lines[is_aside ? "(threads with no Python frames, such as autograd's)"
                    : process.place(site.stack)] += site.launches;
   }

@@ -1,0 +1,112 @@
+#include "shim/trace/roots.h"
+
+#include <optional>
+
+#include "shim/format/errors.h"
+#include "shim/format/evidence.h"
+#include "shim/format/memory.h"
+#include "shim/format/process.h"
+#include "shim/trace/progress.h"
+#include "shim/trace/trace.h"
+
+namespace gpushim::trace {
+namespace {
+
+using namespace format;
+
+void keep_detail(Collection& collection, EventKind kind, const EventDetail& detail) {
+  if (kind == EventKind::kLaunch) collection.keep(detail.launch.kernel);
+  if (kind == EventKind::kGraphLaunch) collection.keep(detail.graph.last_node);
+}
+
+void keep_failure(Collection& collection, const Failure& failure) {
+  collection.keep(failure.stacks);
+  collection.keep(failure.next_allocation_stacks);
+  keep_detail(collection, failure.kind, failure.detail);
+}
+
+// It does not follow waits between streams, so it takes some finished work for unfinished.
+bool is_unfinished(const EventRecord& event) {
+  if (event.left == 0) return true;
+  Epoch finished_before = 0;
+  if (event.context - 1 < all<ContextRecord>().size()) {
+    finished_before = at<ContextRecord>(event.context)->finished_before;
+  }
+  if (event.stream != 0) {
+    const StreamRecord& stream = *at<StreamRecord>(stream_slot(event.stream));
+    if (stream.serial != event.stream) return false;
+    finished_before = std::max(finished_before, stream.finished_before);
+  }
+  return event.kind <= EventKind::kFill && event.left >= finished_before;
+}
+
+template <typename Test>
+void keep_events_if(Collection& collection, Test is_wanted) {
+  const std::span<ChunkRecord> chunks = all<ChunkRecord>();
+  uint64_t latest = 0;
+  for (const ChunkRecord& chunk : chunks) latest = std::max(latest, chunk.claim);
+  for (uint32_t index = 0; index < chunks.size(); ++index) {
+    // A thread that has paused keeps its chunk, whose events are still its newest.
+    const uint64_t age = latest - chunks[index].claim;
+    collection.rank(UINT32_MAX - (age < chunks.size() ? age : 0), index);
+  }
+  collection.in_order([&](uint32_t index) {
+    const EventRecord* const events = at<EventRecord>(index * kEventsPerChunk + 1);
+    for (uint32_t left = std::min(load_acquire(chunks[index].count), kEventsPerChunk);
+         left-- > 0;) {
+      const EventRecord event = events[left];
+      if (!is_wanted(event)) continue;
+      collection.keep(event.stacks);
+      keep_detail(collection, event.kind, event.detail);
+    }
+  });
+}
+
+template <typename Size>
+void keep_memory_sites_by(Collection& collection, Size size_of) {
+  constexpr uint64_t kUnit = 1024;
+  const std::span<MemorySiteRecord> sites = all<MemorySiteRecord>();
+  for (uint32_t index = 0; index < sites.size(); ++index) {
+    const std::optional<uint64_t> bytes = size_of(sites[index].holding);
+    if (sites[index].device != 0 && bytes) collection.rank(*bytes / kUnit, index);
+  }
+  collection.in_order([&](uint32_t index) { collection.keep(sites[index].stacks); });
+}
+
+}  // namespace
+
+void keep_failures(Collection& collection) {
+  for (const ProcessRecord& process : all<ProcessRecord>()) collection.keep(process.crash_stacks);
+  for (const FaultRecord& fault : all<FaultRecord>()) keep_failure(collection, fault.failure);
+  for (const NoteRecord& note : all<NoteRecord>()) collection.keep(note.stacks);
+  for (const ThreadRecord& thread : all<ThreadRecord>()) {
+    collection.keep(thread.stacks);
+    collection.keep(thread.library_stacks);
+  }
+  for (const ErrorRecord& error : all<ErrorRecord>()) {
+    for (const Failure& failure : error.latest) keep_failure(collection, failure);
+    keep_failure(collection, error.first);
+  }
+  for (const HandleRecord& handle : all<HandleRecord>()) collection.keep(handle.stacks);
+  for (const ContextRecord& context : all<ContextRecord>()) {
+    collection.keep(context.creation_stacks);
+  }
+}
+
+void keep_events(Collection& collection) {
+  keep_events_if(collection, [](const EventRecord& /*event*/) { return true; });
+}
+
+void keep_unfinished_events(Collection& collection) { keep_events_if(collection, is_unfinished); }
+
+void keep_memory_sites(Collection& collection) {
+  keep_memory_sites_by(collection, [](const Holding& holding) { return holding.peak_bytes; });
+}
+
+void keep_live_memory_sites(Collection& collection) {
+  keep_memory_sites_by(collection, [](const Holding& holding) {
+    return holding.live.blocks != 0 ? std::optional(holding.live.bytes) : std::nullopt;
+  });
+}
+
+}  // namespace gpushim::trace
