@@ -48,6 +48,6 @@ $(SHIM_UNWINDER): scripts/bundle-unwinder.sh
 	$(call announce,COPY)
 	$(Q)$< $(@D) $(CXX)
 
-# For unit tests: the parts that work on plain values, and need no platform.
+# For unit tests: the parts that work on plain values, and need little of a platform.
 SHIM_UNIT_OBJECTS := $(call objects,$(addprefix shim/memory/,back_off budget) shim/common/owner_names \
-	shim/trace/holdings)
+	shim/base/arena $(addprefix shim/trace/,collection heap holdings))

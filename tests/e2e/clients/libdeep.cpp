@@ -16,13 +16,10 @@ namespace model {
 }  // namespace model
 
 // Each bit of `path` chooses a call site, so each path is a stack of its own.
-static int descend(unsigned path, int depth) {
-  if (depth == 0) {
-    launch("leaf");
-    return 0;
-  }
-  if (path % 2 == 0) return descend(path / 2, depth - 1) + 1;
-  return descend(path / 2, depth - 1) + 2;
+static int descend(unsigned path, int depth, const CUlaunchConfig& config, CUfunction function) {
+  if (depth == 0) return cuLaunchKernelEx(&config, function, nullptr, nullptr);
+  if (path % 2 == 0) return descend(path / 2, depth - 1, config, function);
+  return descend(path / 2, depth - 1, config, function);
 }
 
 extern "C" {
@@ -31,16 +28,10 @@ void start_device() { start(); }
 
 void launch_through_inlined() { AT("holder"), model::outer_step(kernel("bad")); }
 
-void launch_from_many_stacks() {
-  for (unsigned path = 0; path < 1000; ++path) descend(path, 30);
+// The path has 12 bits, and is also the launch's shared memory.
+int launch_along(unsigned path, CUfunction function, unsigned x, unsigned y, CUstream stream) {
+  return descend(path, 12, {x, y, 1, 32, 1, 1, path, stream, nullptr, 0}, function);
 }
-
-void launch_named(const char* name) { launch(name); }
 
 int synchronize() { return cuCtxSynchronize(); }
-
-int allocate_too_much() {
-  CUdeviceptr address = 0;
-  return cuMemAlloc(&address, 1000 * kGib);
-}
 }

@@ -14,7 +14,7 @@
 #include <thread>
 #include <vector>
 
-#include "shim/format/work.h"
+#include "shim/format/heap.h"
 #include "tests/e2e/client/gpu.h"
 #include "tests/e2e/clients/chain_link.h"
 
@@ -134,26 +134,42 @@ const char* own_trace() {
 }
 
 template <typename Record>
-std::span<const Record> records(const char* trace, Section which = Record::kSection) {
-  const auto& section = reinterpret_cast<const FileHeader*>(trace)->sections[size_t(which)];
+std::span<const Record> records(const char* trace) {
+  const auto& section =
+      reinterpret_cast<const FileHeader*>(trace)->sections[size_t(Record::kSection)];
   return {reinterpret_cast<const Record*>(trace + section.offset), section.count};
+}
+
+template <typename Typed>
+Typed cell(const char* trace, Ref ref) {
+  const auto& header = *reinterpret_cast<const FileHeader*>(trace);
+  const RefLayout layout(header.sections[size_t(Section::kHeap)].capacity);
+  const Cell found = records<Cell>(trace)[layout.index_of(ref)];
+  REQUIRE(found.tag.generation == layout.generation_of(ref));
+  return std::bit_cast<Typed>(found);
+}
+
+std::string text(const char* trace, Ref ref) {
+  if (ref == 0) return {};
+  const auto piece = cell<TextCell>(trace, ref);
+  return text(trace, piece.previous).append(piece.bytes.data(), piece.tag.size);
 }
 
 void compare_with_trace() {
   const char* trace = own_trace();
-  const auto frames = records<NativeFrameRecord>(trace);
   long long compared = 0;
   for (const EventRecord& event : records<EventRecord>(trace)) {
     if (event.kind != EventKind::kLaunch) continue;
     const Expected& wanted = expected[event.detail.launch.shape.grid[0] - 1];
     std::vector<uintptr_t> addresses;
     REQUIRE(event.stacks.native != 0);
-    for (Id id = frames[event.stacks.native - 1].caller; id != 0; id = frames[id - 1].caller) {
-      addresses.push_back(frames[id - 1].address);
+    for (auto frame = cell<NativeFrameCell>(trace, event.stacks.native); frame.caller != 0;) {
+      frame = cell<NativeFrameCell>(trace, frame.caller);
+      addresses.push_back(frame.address);
       // Under an emulator, a signal returns through code that is in no module.
-      if (frames[id - 1].module == 0) continue;
-      const Text path = records<ModuleRecord>(trace)[frames[id - 1].module - 1].path;
-      const std::string_view module(&records<char>(trace, Section::kText)[path.offset], path.size);
+      if (frame.module == 0) continue;
+      const std::string module =
+          text(trace, cell<FileCell>(trace, cell<ModuleCell>(trace, frame.module).file).path);
       REQUIRE(!module.ends_with("_frame.so") || module.ends_with(wanted.plugin));
     }
     REQUIRE(addresses == wanted.addresses);

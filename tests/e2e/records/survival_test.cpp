@@ -1,4 +1,4 @@
-// Nothing is lost to a kill, to a reader that comes early, or to tables that have filled.
+// Nothing is lost to a kill, or to a reader that comes early.
 #include <csignal>
 #include <numeric>
 #include <random>
@@ -15,8 +15,6 @@ namespace {
 namespace format = gpushim::format;
 namespace fs = std::filesystem;
 using gpushim::Trace;
-using testing::Contains;
-using testing::HasSubstr;
 
 const Options kUntilKilled = {.env = {{"GPUSHIM_TRACE_SIZE", "1MiB"},
                                       {"GPUSHIM_RUN", "run"},
@@ -152,40 +150,6 @@ TEST(LiveTrace, IsWholeWhileItsRingGoesRound) {
   child.signal(SIGKILL);
   child.finish();
   EXPECT_EQ(job.process()["ending"]["kind"], "vanished");
-}
-
-constexpr const char* kFillsTables = R"py(import ctypes, sys
-deep = ctypes.CDLL(sys.argv[1])
-deep.start_device()
-deep.launch_from_many_stacks()
-for n in range(1500):
-    source = f"def f{n}(): deep.launch_named(b'k{n}' + b'_' * 200)\nf{n}()"
-    exec(compile(source, f"generated_{n}.py", "exec"))
-def never_seen_before():
-    deep.launch_named(b"bad" if sys.argv[2] == "synchronize" else b"leaf")
-    sys.exit(getattr(deep, sys.argv[2])() != 0)
-never_seen_before()
-)py";
-
-TEST(FullTables, StillTakeTheFirstFailureWithBothStacks) {
-  for (const auto& [call, code] : {std::pair{"synchronize", 700}, {"allocate_too_much", 2}}) {
-    SCOPED_TRACE(call);
-    Job job;
-    job.run({"python3", job.write("fill.py", kFillsTables), built("tests/clients") / "libdeep.so",
-             call},
-            {.env = kUntilKilled.env, .ending = exits(1)});
-    const Trace trace = gpushim::load_trace(job.traces().at(0));
-    for (const format::Section section :
-         {format::Section::kText, format::Section::kNativeFrames, format::Section::kPythonCodes}) {
-      EXPECT_GT(trace.section(section).dropped, 0) << "section " << static_cast<int>(section);
-    }
-    const Json report = job.report();
-    const Json& failure = report.at("processes").at(0).at("failure");
-    EXPECT_EQ(failure.at("code"), code);
-    EXPECT_EQ(failure.at("stack").at("native").at(0).at("function"), call);
-    EXPECT_EQ(frame_in(failure.at("stack").at("python"), "never_seen_before").at("line"), 10);
-    EXPECT_THAT(report["warnings"].get<Command>(), Contains(HasSubstr("GPUSHIM_TRACE_SIZE")));
-  }
 }
 
 }  // namespace
