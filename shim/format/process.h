@@ -157,7 +157,7 @@ struct alignas(64) ThreadRecord {
   uint32_t thread;
   // The call that the thread has entered and not left.
   Id entry_point;
-  // Both zero unless that call is of a kind that records them on entry.
+  // Zero unless that call is of a kind that records them on entry, and the stacks are then stale.
   Time entered;
   Stacks stacks;
   // Time inside waits and blocking copies, over all the threads that have had the slot.

@@ -28,11 +28,12 @@ class Event {
   [[gnu::always_inline]] Event(const Call& call, format::EventRecord& slot, const Start& start)
       : thread_(call.thread), record_(slot), context_(start.context) {
     // In this order, and with the stacks copied whole, a launch takes the fewest instructions.
-    record_.context = start.context.id;
+    // The context, and a result of zero.
+    const uint64_t context_and_result = start.context.id;
+    std::memcpy(&record_.context, &context_and_result, sizeof context_and_result);
     record_.stream = start.stream;
     record_.entered = start.entered;
     record_.detail = start.detail;
-    record_.result = 0;
     record_.left = 0;
     record_.kind = start.kind;
     record_.flags = start.flags;
@@ -41,8 +42,8 @@ class Event {
     std::memcpy(&record_.stacks, &start.stacks, sizeof start.stacks);
     record_.time = thread_.clock.now();
     format::ThreadRecord& in_call = *thread_.record;
-    in_call.entered = record_.time;
     std::memcpy(&in_call.stacks, &start.stacks, sizeof start.stacks);
+    store_release(in_call.entered, record_.time);
     thread_.ring.publish();
   }
 
@@ -62,7 +63,6 @@ class Event {
     const format::Epoch left = trace::epoch();
     store_release(record_.left, left);
     thread_.record->entered = 0;
-    thread_.record->stacks = {};
     return left;
   }
 

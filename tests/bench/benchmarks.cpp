@@ -1,4 +1,4 @@
-// A shared library, so that the same benchmarks can run under Python's frames. See run.py.
+// A shared library, so that Python can make the same launches. See run.py.
 #include <benchmark/benchmark.h>
 
 #include <random>
@@ -41,4 +41,17 @@ BENCHMARK(allocate_and_free)->Arg(100)->Arg(100'000);
 extern "C" void run_benchmarks(int count, char** arguments) {
   benchmark::Initialize(&count, arguments);
   benchmark::RunSpecifiedBenchmarks();
+}
+
+// For python_sites.py.
+static bench::CallSites* python_sites = nullptr;
+
+extern "C" void begin_pass(bench::CallSites::Mode mode) {
+  if (python_sites == nullptr) python_sites = new bench::CallSites(mode, bench::new_stream());
+  python_sites->begin_again(mode);
+}
+
+extern "C" void launch_from_next_site() {
+  python_sites->launch();
+  benchmark::ClobberMemory();
 }

@@ -1,4 +1,4 @@
-# `make bench [ONLY='launches memory']`. It measures, and passes whatever the figures are.
+# `make bench [ONLY='launches memory']`. Times are only measured; instructions have budgets.
 BENCH_DIR := $(BUILD)/bench
 $(call compile_with,tests/bench/,-O2 -fPIC)
 
@@ -19,5 +19,12 @@ $(BENCH_DIR)/workload: $(call objects,tests/bench/workload.cpp) $(BENCH_DIR)/lib
 .PHONY: bench
 bench:
 	@scripts/install-deps.sh build bench
-	@$(MAKE) -j$(JOBS) all $(SIM_DRIVER) standins $(BENCH_DIR)/workload $(call envs,torch python-3.12)
+	@$(MAKE) -j$(JOBS) all $(SIM_DRIVER) standins $(BENCH_DIR)/workload $(call envs,transformers python-3.12)
 	@$(PYTHON) tests/bench/run.py $(BUILD) $(ENVS) $(if $(ONLY),--only $(ONLY))
+
+## test-budgets: Check the instructions that the shim adds to a call, which no load can change
+.PHONY: test-budgets
+test-budgets:
+	@scripts/install-deps.sh build bench
+	@$(MAKE) -j$(JOBS) $(SHIM) $(BENCH_DIR)/workload
+	@$(PYTHON) tests/bench/run.py $(BUILD) $(ENVS) --only instructions

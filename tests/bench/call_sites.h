@@ -19,6 +19,11 @@ class CallSites {
   CallSites(Mode mode, CUstream stream);
 
   void launch();
+  // The same sites follow again, in the same order.
+  void begin_again(Mode mode) {
+    mode_ = mode;
+    random_ = 1;
+  }
 
   // For the frames of the chain.
   struct Visit {

@@ -18,6 +18,16 @@ HERE = Path(__file__).resolve().parent
 Command = Sequence[str | Path]
 Environment = dict[str, str]
 
+# Instructions that the shim may add to a call, with GCC 12 on x86-64.
+BUDGETS = [
+    ("A launch with GPUSHIM_STACKS=failures", "launches", "failures", 147),
+    ("The same on the default stream", "default_stream_launches", "failures", 203),
+    ("The same from a program linked to the driver", "linked_launches", "failures", 175),
+    ("The same with cuLaunchKernelEx", "extended_launches", "failures", 154),
+    ("A call that is only counted and checked", "queries", "all", 28),
+    ("The same for one that takes a stream", "stream_queries", "all", 33),
+]
+
 
 def show(what: str, figure: float, unit: str, target: float | None, detail: str = "") -> None:
     verdict = "" if target is None else f"{'meets' if figure <= target else 'MISSES'} {target:g}"
@@ -55,7 +65,7 @@ class Bench:
         self.build, self.scratch = build, scratch
         self.workload = build / "bench/workload"
         self.python = environments / "python-3.12/bin/python"
-        self.torch = environments / "torch/bin/python"
+        self.torch = environments / "transformers/bin/python"
         self.bare = {"PATH": os.environ["PATH"], "HOME": str(scratch)}
         self.shim = self.bare | {
             "LD_PRELOAD": str(build / "libgpushim.so"),
@@ -73,20 +83,23 @@ class Bench:
         return {r["run_name"]: r["cpu_time"] for r in rows if r.get("aggregate_name") == "median"}
 
     def launches(self) -> None:
-        def against_unwinding(what: str, times: dict[str, float], target: float) -> float:
-            bare = times["launch/bare/threads:1"]
-            added = times["launch/shim/threads:1"] - bare
-            baseline = times["launch/unwind/threads:1"] - bare
+        def against_unwinding(what: str, added: float, baseline: float, target: float) -> None:
             show(what, added / baseline, "of baseline", target, f"{added:.0f} / {baseline:.0f} ns")
-            return added
 
-        native = self.nanoseconds([self.workload, "benchmarks"], "launch")
-        alone = against_unwinding("A launch with its native stack", native, 0.35)
-        library = self.build / "bench/libbenchmarks.so"
-        python = self.nanoseconds([self.python, HERE / "under_python.py", library], "threads:1")
-        against_unwinding("The same with 30 Python frames", python, 0.6)
-        shared = native["launch/shim/threads:2"] - native["launch/bare/threads:2"]
+        def with_python(levels: int) -> list[float]:
+            script = [HERE / "python_sites.py", self.build / "bench/libbenchmarks.so", str(levels)]
+            return [float(word) for word in run([self.python, *script], self.shim).split()]
+
+        times = self.nanoseconds([self.workload, "benchmarks"], "launch")
+        alone = times["launch/shim/threads:1"] - times["launch/bare/threads:1"]
+        baseline = times["launch/unwind/threads:1"] - times["launch/bare/threads:1"]
+        against_unwinding("A launch with its native stack", alone, baseline, 0.3)
+        shared = times["launch/shim/threads:2"] - times["launch/bare/threads:2"]
         show("With two threads launching", shared / alone, "of one's", 1.2, f"{shared:.0f} ns")
+        few, baseline = with_python(3)
+        against_unwinding("A launch with both stacks, over 1,000 sites", few, baseline, 0.3)
+        many, _ = with_python(5)
+        show("The same over 100,000 sites", many / few, "of that", 2, f"{many:.0f} ns")
 
     def instructions(self) -> None:
         def count(work: str, repeats: int, environment: Environment) -> int:
@@ -99,16 +112,13 @@ class Bench:
         def each(work: str, environment: Environment) -> float:
             return (count(work, 200_000, environment) - count(work, 100_000, environment)) / 100_000
 
-        for what, work, stacks, target in [
-            ("A launch with GPUSHIM_STACKS=failures", "launches", "failures", 150),
-            ("The same on the default stream", "default_stream_launches", "failures", 150),
-            ("The same from a program linked to the driver", "linked_launches", "failures", 150),
-            ("The same with cuLaunchKernelEx", "extended_launches", "failures", 150),
-            ("A call that is only counted and checked", "queries", "all", 35),
-            ("The same for one that takes a stream", "stream_queries", "all", 35),
-        ]:
+        is_over = False
+        for what, work, stacks, budget in BUDGETS:
             added = each(work, self.shim | {"GPUSHIM_STACKS": stacks}) - each(work, self.bare)
-            show(what, added, "instructions", target)
+            show(what, round(added), "instructions", budget)
+            is_over |= round(added) > budget
+        if is_over:
+            raise SystemExit("The shim is over its budget of instructions.")
 
     def allocations(self) -> None:
         times = self.nanoseconds([self.workload, "benchmarks"], "allocate")
@@ -137,9 +147,9 @@ class Bench:
         detail = f"of {seconds:.2f} s; {slower[0]:.1f} to {slower[-1]:.1f}"
         show("import torch", statistics.median(slower), "%", 2, detail)
 
-    def start_trainer(self, environment: Environment) -> subprocess.Popen[str]:
+    def start_trainer(self, environment: Environment, *arguments: str) -> subprocess.Popen[str]:
         return subprocess.Popen(
-            [self.torch, HERE / "train_steps.py"],
+            [self.torch, HERE / "train_steps.py", *arguments],
             env=environment | self.simulator,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -152,23 +162,38 @@ class Bench:
         print(steps, file=trainer.stdin, flush=True)
         return float(trainer.stdout.readline()) / steps
 
-    def training(self) -> None:
+    def compare_training(self, model: str, steps: int, rounds: int, target: float | None) -> None:
         # Two processes differ by their luck with addresses, so there are several pairs. Within a
         # pair the two take turns, so that both meet the same noise.
-        ratios, steps = [], []
-        for _ in range(7):
-            with self.start_trainer(self.bare) as bare, self.start_trainer(self.shim) as shim:
-                times = [(self.train(bare, 20), self.train(shim, 20)) for _ in range(150)]
-            ratios.append(statistics.median(with_shim / without for without, with_shim in times))
-            steps.append(statistics.median(without for without, _ in times))
-        slower = [100 * (ratio - 1) for ratio in sorted(ratios)]
-        detail = f"of {1e6 * statistics.median(steps):.0f} us; {slower[0]:.1f} to {slower[-1]:.1f}"
-        show("A PyTorch training step on the simulator", statistics.median(slower), "%", 3, detail)
+        def slower(what: str, environment: Environment, peer: Sequence[str], pairs: int) -> None:
+            percents, seconds = [], []
+            for _ in range(pairs):
+                with (
+                    self.start_trainer(self.bare, model) as bare,
+                    self.start_trainer(environment, model, *peer) as other,
+                ):
+                    turns = range(rounds // 10 if peer else rounds)
+                    times = [(self.train(bare, steps), self.train(other, steps)) for _ in turns]
+                percents.append(100 * (statistics.median(own / base for base, own in times) - 1))
+                seconds.append(statistics.median(base for base, _ in times))
+            spread = f"{min(percents):.1f} to {max(percents):.1f}"
+            detail = f"of {1e3 * statistics.median(seconds):.2f} ms; {spread}"
+            show(what, statistics.median(percents), "%", None if peer else target, detail)
+
+        slower(f"A training step of the {model} model", self.shim, [], 9)
+        slower("  with _record_memory_history instead", self.bare, ["memory-history"], 3)
+        slower("  with torch.profiler and stacks instead", self.bare, ["profiler"], 3)
+
+    def training(self) -> None:
+        self.compare_training("tiny", 20, 150, 2)
+
+    def transformer(self) -> None:
+        self.compare_training("transformer", 1, 150, None)
 
     def report(self) -> None:
         reader = [self.build / "gpushim", "report"]
         folder = self.scratch / "one"
-        with self.start_trainer(self.shim | {"GPUSHIM_DIR": str(folder)}) as trainer:
+        with self.start_trainer(self.shim | {"GPUSHIM_DIR": str(folder)}, "tiny") as trainer:
             self.train(trainer, 5000)
         seconds = statistics.median(timed([*reader, folder], self.bare)[0] for _ in range(5))
         show("Report on one full trace of PyTorch's", seconds, "s", 1)
@@ -194,6 +219,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "memory": Bench.memory,
     "start-up": Bench.start_up,
     "training": Bench.training,
+    "transformer": Bench.transformer,
     "report": Bench.report,
     "ranks": Bench.ranks,
 }

@@ -85,7 +85,8 @@ Activity find_activity(const Trace& trace, TraceSymbols& symbols, const Ending& 
     CallInFlight& call = activity.in_flight.emplace_back();
     call.call = trace.call_name(thread.entry_point);
     call.thread = thread.thread;
-    if (thread.entered != 0) call.nanoseconds = elapsed(thread.entered, ending.time);
+    if (thread.entered == 0) continue;
+    call.nanoseconds = elapsed(thread.entered, ending.time);
     call.stack = symbols.stack_or_inferred(thread.stacks, thread.thread, thread.entered);
   }
   std::stable_sort(activity.in_flight.begin(), activity.in_flight.end(),
