@@ -138,19 +138,23 @@ Ref record_code(Object code, const PythonLayout& layout, uint32_t version, size_
   return ref;
 }
 
-// One copy for each layout, so that the offsets are constants in the loop.
+// One copy for each layout, so that the offsets are constants in the loop. Each frame is hashed
+// apart, with its depth, so that nothing but the walk itself waits for the frame before.
 template <size_t Row>
-[[gnu::hot]] uint64_t hash_frames(Object frame, uint64_t hash) {
+[[gnu::hot]] uint64_t hash_frames(Object frame, uint64_t salt) {
   constexpr PythonLayout kLayout = kPythonLayouts[Row];
-  for (uint32_t depth = 0; frame != nullptr && depth <= 2 * format::kMaxStackDepth;
-       ++depth, frame = field<Object>(frame, kLayout.frame_caller)) {
+  const uint64_t last_salt = salt + uint64_t{2} * format::kMaxStackDepth * kGoldenRatio;
+  uint64_t hash = salt;
+  for (; frame != nullptr && salt != last_salt;
+       salt += kGoldenRatio, frame = field<Object>(frame, kLayout.frame_caller)) {
     if constexpr (kLayout.version <= 310) {
-      hash = mix(mix(hash, field<uint64_t>(frame, kLayout.frame_code)),
-                 field<uint32_t>(frame, kLayout.frame_position));
+      hash += mix(mix(salt, field<uint64_t>(frame, kLayout.frame_code)),
+                  field<uint32_t>(frame, kLayout.frame_position));
     } else if (field<uint8_t>(frame, kLayout.frame_owner) < kOwnedByInterpreter) {
       // The position points into the code object, except that a thread's copy may move.
-      if (kLayout.is_free_threaded) hash = mix(hash, field<uint64_t>(frame, kLayout.frame_code));
-      hash = mix(hash, field<uint64_t>(frame, kLayout.frame_position));
+      const uint64_t code =
+          kLayout.is_free_threaded ? mix(salt, field<uint64_t>(frame, kLayout.frame_code)) : salt;
+      hash += mix(code, field<uint64_t>(frame, kLayout.frame_position));
     }
   }
   return hash;

@@ -8,7 +8,7 @@ test-sanitizers: test-threads test-sanitized
 
 test-threads:
 	@scripts/install-deps.sh build test
-	@$(MAKE) -j$(JOBS) all sim $(CLIENT_DIR)/host
+	@$(MAKE) -j$(JOBS) all sim $(CLIENT_DIR)/host $(CLIENT_DIR)/churn
 	@$(MAKE) -j$(JOBS) BUILD=$(THREAD_SANITIZED) LDFLAGS=-fsanitize=thread \
 		CXXFLAGS='-g1 -fsanitize=thread -Wno-tsan' $(THREAD_SANITIZED)/libgpushim.so
 	@tests/sanitizers/threads.sh $(BUILD) \

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdio>
+#include <deque>
 #include <random>
 
 #include "tools/base/escape.h"
@@ -83,6 +84,27 @@ TEST(PythonLines, HaveNamesOfEveryWidth) {
   EXPECT_EQ(python_string("\x21\x6a\x8b\x57", 2), "模型");
   EXPECT_EQ(python_string("\x25\xf5\x01\x00"sv, 4), "\U0001F525");
   EXPECT_EQ(python_string("\xff\xdc", 2), "\xff");
+}
+
+TEST(UserLine, IsNeverTheInterpretersOrTheCLibrarys) {
+  const auto place_in = [](const std::vector<std::string>& paths) {
+    std::deque<Module> modules;
+    std::deque<NativeCall> calls;
+    for (const std::string& path : paths) {
+      calls.push_back({calls.empty() ? nullptr : &calls.back(),
+                       &modules.emplace_back(os::ModuleIdentity{.path = path}), 0x10});
+    }
+    const std::optional<Frame> frame = user_frame({&calls.back()});
+    return frame ? place_text(*frame, "") : "none";
+  };
+  for (const char* runtime :
+       {"/opt/conda/bin/python3.12", "/opt/py/lib/libpython3.13t.so.1.0", "/opt/glibc/libc.so.6",
+        "/opt/conda/lib/libffi.so.8", "/src/cpython/python", "C:/conda/python312.dll",
+        "/opt/py/lib-dynload/_struct.so"}) {
+    EXPECT_EQ(place_in({runtime}), "none") << runtime;
+    EXPECT_EQ(place_in({"/job/python_ops.so", runtime}), "python_ops.so+0x10") << runtime;
+    EXPECT_EQ(place_in({"/x/site-packages/libtorch.so", runtime}), "libtorch.so+0x10") << runtime;
+  }
 }
 
 TEST(Places, AreAsShortAsTheyCanBe) {

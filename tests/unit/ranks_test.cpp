@@ -260,6 +260,17 @@ TEST_F(Ranks, InAHangTheOneThatSkippedACollectiveDiffers) {
   EXPECT_EQ(report.verdict.kind, "mismatched-collectives");
 }
 
+TEST_F(Ranks, CollectivesAreNotComparedOnceSomeLaunchesWereDropped) {
+  for (const size_t index : {0, 1, 2, 3}) {
+    for (int count = index == 2 ? 1 : 0; count < 3; ++count) {
+      traces[index].launch("_Z36ncclDevKernel_AllReduce_Sum_f32_RING");
+    }
+    wait_at(index, 40);
+  }
+  traces[2].set_dropped(format::Section::kLaunchSites, 1);
+  EXPECT_NE(judge(600 * kSecond).verdict.kind, "mismatched-collectives");
+}
+
 TEST_F(Ranks, InAHangTheOneThatLeftEarlyDiffers) {
   for (const size_t index : {1, 2, 3}) wait_at(index, 40);
   end(0, kSecond, Ending::kExited, 0);
