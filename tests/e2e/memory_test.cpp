@@ -163,7 +163,7 @@ TEST(MemoryLimit, HoldsWithAFullTrace) {
                                 {.env = {{"GPUSHIM_LIMIT", "4G"}, {"GPUSHIM_TRACE_SIZE", "1M"}}});
   EXPECT_EQ(output.number("blocks"), 4096);
   EXPECT_EQ(sum_of(gpu(job)["owners"], "live_bytes"), 4096 * kMib);
-  EXPECT_THAT(job.report()["warnings"].dump(), HasSubstr("allocation sites"));
+  EXPECT_EQ(gpu(job)["sites"][0]["stack"]["dropped"], true);
 }
 
 TEST(MemoryHeadroom, IsKeptFromEveryKindAndFromTheFreeFigure) {

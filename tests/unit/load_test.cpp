@@ -83,7 +83,8 @@ TEST_F(Load, NamesTheFileAndWhyItCannotBeRead) {
   expect_reason("GPUSHIM\r\n and so on", "as text");
   expect_reason(builder.bytes().substr(0, 100), "truncated");
   expect_reason(builder.bytes().substr(0, sizeof(FileHeader) + 8), "truncated");
-  expect_reason(with_header([](FileHeader& header) { ++header.version; }), "use a newer one");
+  expect_reason(with_header([](FileHeader& header) { header.version = format::kVersion + 1; }),
+                "use a newer one");
 }
 
 TEST_F(Load, RecoversWhatATruncatedTraceHoldsAndNeverClearsTheGpu) {

@@ -92,7 +92,7 @@ TEST(UserLine, IsNeverTheInterpretersOrTheCLibrarys) {
     std::deque<NativeCall> calls;
     for (const std::string& path : paths) {
       calls.push_back({calls.empty() ? nullptr : &calls.back(),
-                       &modules.emplace_back(os::ModuleIdentity{.path = path}), 0x10});
+                       &modules.emplace_back(os::ModuleIdentity{path, "", 0, 0}), 0x10});
     }
     const std::optional<Frame> frame = user_frame({&calls.back()});
     return frame ? place_text(*frame, "") : "none";

@@ -228,11 +228,12 @@ class Loader {
     read(trace_.errors);
     std::vector<bool> is_whole(trace_.errors.size(), !trace_.is_live);
     for (int attempt = 0; trace_.is_live && attempt < kAttempts; ++attempt) {
-      const auto again = records<format::ErrorRecord>();
+      const auto again =
+          steady_records<format::ErrorRecord>([](const auto& error) { return error.count; });
       for (size_t index = 0; index < std::min(again.size(), is_whole.size()); ++index) {
-        if (is_whole[index]) continue;
-        is_whole[index] = again[index].count == trace_.errors[index].count;
-        if (!is_whole[index]) trace_.errors[index] = again[index];
+        if (is_whole[index] || again[index].count == 0) continue;
+        is_whole[index] = true;
+        trace_.errors[index] = again[index];
       }
     }
     for (size_t index = 0; index < is_whole.size(); ++index) {

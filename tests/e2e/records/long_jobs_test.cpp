@@ -184,13 +184,13 @@ TEST(ThreadsThatFillTheHeap, LoseNoLaunchAndMixNoNames) {
 
 TEST(AKernelThatComesBack, IsNotTakenForNew) {
   Job job;
-  job.run({"python3", "-B", "-c", R"(from sim_driver import *
+  job.run({"python3", "-B", "-c", R"py(from sim_driver import *
 module = start()
 def launch(name): cuda.cuLaunchKernel(kernel(module, name), 1, 1, 1, 1, 1, 1, 0, None, None, None)
 launch("early")
 for number in range(20000): launch(f"k{number}"); launch(f"k{number}")
 cuda.cuCtxSynchronize()
-launch("early"); launch("guilty"); exit(cuda.cuCtxSynchronize() != 0))"},
+launch("early"); launch("guilty"); exit(cuda.cuCtxSynchronize() != 0))py"},
           {.env = {{"GPUSHIM_TRACE_SIZE", "1M"},
                    {"CUDASIM_FAULT", "kernel=guilty"},
                    {"PYTHONPATH", script("")}},
@@ -203,116 +203,110 @@ launch("early"); launch("guilty"); exit(cuda.cuCtxSynchronize() != 0))"},
 
 TEST(AFunctionTooLargeForTheHeap, LosesOnlyItsLine) {
   Job job;
-  job.run({"python3", "-B", "-c", R"(from sim_driver import *
+  job.run({"python3", "-B", "-c", R"py(from sim_driver import *
 arguments = kernel(start(), "guilty"), 1, 1, 1, 1, 1, 1, 0, None, None, None
 exec(compile("x = len('')\n" * 50000 + "cuda.cuLaunchKernel(*arguments)", "huge.py", "exec"))
-exit(cuda.cuCtxSynchronize() != 0))"},
+exit(cuda.cuCtxSynchronize() != 0))py"},
           {.env = {{"GPUSHIM_TRACE_SIZE", "1M"},
                    {"CUDASIM_FAULT", "kernel=guilty"},
                    {"PYTHONPATH", script("")}},
            .ending = exits(1)});
-    const Json frames = job.process()["suspects"][0]["stack"]["python"];
-    EXPECT_EQ(frames[0]["file"], "huge.py");
-    EXPECT_EQ(frames[0]["line"], nullptr);
-    EXPECT_EQ(frames[1]["line"], 3);
+  const Json frames = job.process()["suspects"][0]["stack"]["python"];
+  EXPECT_EQ(frames[0]["file"], "huge.py");
+  EXPECT_EQ(frames[0]["line"], nullptr);
+  EXPECT_EQ(frames[1]["line"], 3);
 }
 
 class Sizes : public testing::Test {
-   protected:
-    // Gives the process, after checking its last launch.
-    Json run(const Command& arguments, const char* trace_size = "16M") {
-      Command command = {"python3", "-B", script("long_sizes.py")};
-      command.insert(command.end(), arguments.begin(), arguments.end());
-      job.run(command,
-              {.env = {{"CUDASIM_FAULT", "kernel=guilty"}, {"GPUSHIM_TRACE_SIZE", trace_size}},
-               .ending = exits(1)});
-      const Json report = job.report();
-      EXPECT_EQ(report["warnings"], Json::array());
-      Json process = report["processes"][0];
-      const Json& last = process["suspects"].back();
-      EXPECT_EQ(last["kernel"], "guilty_and_new");
-      const std::string source = read_file(script("long_sizes.py"));
-      const std::string_view above(source.data(), source.find("# the guilty line"));
-      EXPECT_EQ(last["stack"]["python"][0]["line"], std::ranges::count(above, '\n') + 1);
-      EXPECT_FALSE(last["stack"]["native"].empty());
-      EXPECT_EQ(process["failure"]["stack"]["python"][0]["function"], "last_step");
-      return process;
-    }
+ protected:
+  // Gives the process, after checking its last launch.
+  Json run(const Command& arguments, const char* trace_size = "16M") {
+    Command command = {"python3", "-B", script("long_sizes.py")};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    job.run(command,
+            {.env = {{"CUDASIM_FAULT", "kernel=guilty"}, {"GPUSHIM_TRACE_SIZE", trace_size}},
+             .ending = exits(1)});
+    const Json report = job.report();
+    EXPECT_EQ(report["warnings"], Json::array());
+    Json process = report["processes"][0];
+    const Json& last = process["suspects"].back();
+    EXPECT_EQ(last["kernel"], "guilty_and_new");
+    const std::string source = read_file(script("long_sizes.py"));
+    const std::string_view above(source.data(), source.find("# the guilty line"));
+    EXPECT_EQ(last["stack"]["python"][0]["line"], std::ranges::count(above, '\n') + 1);
+    EXPECT_FALSE(last["stack"]["native"].empty());
+    EXPECT_EQ(process["failure"]["stack"]["python"][0]["function"], "last_step");
+    return process;
+  }
 
-    static uint64_t sum(const Json& rows, const char* member) {
-      uint64_t total = 0;
-      for (const Json& row : rows) total += row[member].get<uint64_t>();
-      return total;
-    }
+  static uint64_t sum(const Json& rows, const char* member) {
+    uint64_t total = 0;
+    for (const Json& row : rows) total += row[member].get<uint64_t>();
+    return total;
+  }
 
-    Job job;
+  Job job;
 };
 
-TEST_F(Sizes, KernelsLaunched) {
-    EXPECT_EQ(run({"kernels", "200000"})["launches"], 200'001);
-}
+TEST_F(Sizes, KernelsLaunched) { EXPECT_EQ(run({"kernels", "200000"})["launches"], 200'001); }
 
 TEST_F(Sizes, LaunchesWhoseDetailWasDroppedAreShownAsOthers) {
-    EXPECT_EQ(run({"kernels", "20000"}, "1M")["kernels"][0]["dropped"], true);
-    EXPECT_THAT(job.text({"--full"}), HasSubstr("(dropped from the trace)"));
-    std::istringstream folded(job.gpushim({"export", "--format", "folded"}).out);
-    uint64_t total = 0;
-    for (std::string line; std::getline(folded, line);)
-      total += std::stoul(line.substr(line.rfind(' ')));
-    EXPECT_EQ(total, 20'001);
+  EXPECT_EQ(run({"kernels", "20000"}, "1M")["kernels"][0]["dropped"], true);
+  EXPECT_THAT(job.text({"--full"}), HasSubstr("(dropped from the trace)"));
+  std::istringstream folded(job.gpushim({"export", "--format", "folded"}).out);
+  uint64_t total = 0;
+  for (std::string line; std::getline(folded, line);)
+    total += std::stoul(line.substr(line.rfind(' ')));
+  EXPECT_EQ(total, 20'001);
 }
 
-TEST_F(Sizes, KernelsLookedUp) {
-    EXPECT_EQ(run({"lookups", "200000"})["launches"], 1); }
-TEST_F(Sizes, LongNames) {
-    EXPECT_EQ(run({"long_names", "10000"})["launches"], 10'001); }
-TEST_F(Sizes, Functions) {
-    EXPECT_EQ(run({"functions", "100000"})["launches"], 100'001); }
-TEST_F(Sizes, Contexts) {
-    EXPECT_EQ(run({"resets", "300"}, "1M")["suspects"].size(), 1); }
+TEST_F(Sizes, KernelsLookedUp) { EXPECT_EQ(run({"lookups", "200000"})["launches"], 1); }
+TEST_F(Sizes, LongNames) { EXPECT_EQ(run({"long_names", "10000"})["launches"], 10'001); }
+TEST_F(Sizes, Functions) { EXPECT_EQ(run({"functions", "100000"})["launches"], 100'001); }
+TEST_F(Sizes, Contexts) { EXPECT_EQ(run({"resets", "300"}, "1M")["suspects"].size(), 1); }
 
 TEST_F(Sizes, AllocationSitesThatComeAndGo) {
-    const Json memory = run({"passing_allocations", "100000"})["memory"][0];
-    const Json& lasting = memory["sites"][0];
-    EXPECT_EQ(lasting["live_bytes"], 1 << 20);
-    EXPECT_EQ(lasting["stack"]["python"][0]["file"], "gen_7.py");
-    EXPECT_EQ(memory["owners"][0]["allocations"], 100'000);
+  const Json memory = run({"passing_allocations", "100000"})["memory"][0];
+  const Json& lasting = memory["sites"][0];
+  EXPECT_EQ(lasting["live_bytes"], 1 << 20);
+  EXPECT_EQ(lasting["stack"]["python"][0]["file"], "gen_7.py");
+  EXPECT_EQ(memory["owners"][0]["allocations"], 100'000);
 }
 
 TEST_F(Sizes, MoreLiveAllocationSitesThanFitKeepTheLargestAndAddUp) {
-    run({"lasting_allocations", "1000"}, "1M");
-    const Trace trace = gpushim::load_trace(job.traces().at(0));
-    uint64_t total = 0;
-    for (const format::MemorySiteRecord& site : trace.memory_sites) {
-      if (site.device != 0) total += site.holding.live.bytes;
-    }
-    EXPECT_EQ(total, 999 * 512 + (1 << 20));
-    const Json sites = job.process()["memory"][0]["sites"];
-    EXPECT_EQ(sites[0]["stack"]["python"][0]["file"], "gen_7.py");
-    EXPECT_EQ(sites[1]["stack"]["dropped"], true);
+  run({"lasting_allocations", "1000"}, "1M");
+  const Trace trace = gpushim::load_trace(job.traces().at(0));
+  uint64_t total = 0;
+  for (const format::MemorySiteRecord& site : trace.memory_sites) {
+    if (site.device != 0) total += site.holding.live.bytes;
+  }
+  EXPECT_EQ(total, 999 * 512 + (1 << 20));
+  const Json sites = job.process()["memory"][0]["sites"];
+  EXPECT_EQ(sites[0]["stack"]["python"][0]["file"], "gen_7.py");
+  EXPECT_EQ(sites[1]["stack"]["dropped"], true);
 }
 
 TEST_F(Sizes, TheOldestOfAServersGraphsIsWhole) {
-    const Json process = run({"capture_model", "100"});
-    EXPECT_EQ(process["window"]["incomplete"], false);
-    EXPECT_EQ(sum(process["suspects"], "count"), 1001);
-    EXPECT_EQ(process["suspects"][1]["kernel"], "guilty_node");
-    EXPECT_EQ(process["suspects"][1]["stack"]["python"][1]["function"], "work");
+  const Json process = run({"capture_model", "100"});
+  EXPECT_EQ(process["window"]["incomplete"], false);
+  EXPECT_EQ(sum(process["suspects"], "count"), 1001);
+  EXPECT_EQ(process["suspects"][1]["kernel"], "guilty_node");
+  EXPECT_EQ(process["suspects"][1]["stack"]["python"][1]["function"], "work");
 }
 
 TEST_F(Sizes, AGraphThatWasDroppedIsStillASuspect) {
-    const Json process = run({"capture_model", "30"}, "1M");
-    EXPECT_EQ(process["window"]["incomplete"], true);
-    EXPECT_EQ(process["suspects"][0]["label"], "(graph nodes dropped)");
-    EXPECT_EQ(job.report()["verdict"]["location"], nullptr);
-    EXPECT_THAT(job.text(), HasSubstr("(graph nodes dropped)"));
+  const Json process = run({"capture_model", "30"}, "1M");
+  EXPECT_EQ(process["window"]["incomplete"], true);
+  EXPECT_EQ(process["suspects"][0]["label"], "(graph nodes dropped)");
+  EXPECT_EQ(job.report()["verdict"]["location"], nullptr);
+  EXPECT_THAT(job.text(), HasSubstr("(graph nodes dropped)"));
 }
 
 TEST_F(Sizes, UnfinishedWorkThatDoesNotFitIsMarked) {
-    const Json process = run({"long_names", "1000", "unwaited"}, "1M");
-    EXPECT_EQ(sum(process["suspects"], "count"), 1001);
-    EXPECT_EQ(process["suspects"][0]["label"], "(name dropped)");
-    EXPECT_THAT(job.text(), HasSubstr("dropped to make room"));
+  const Json process = run({"long_names", "1000", "unwaited"}, "1M");
+  EXPECT_EQ(sum(process["suspects"], "count"), 1001);
+  EXPECT_EQ(process["suspects"][0]["label"], "(name dropped)");
+  EXPECT_THAT(job.text(), HasSubstr("dropped to make room"));
 }
 
 }  // namespace
