@@ -52,9 +52,15 @@ CUresult launch_in_full(const Call& call, const Launch& launch, Forwarder forwar
   return result;
 }
 
-uint64_t key_of_stacks(Thread& thread) {
-  const trace::Ref native = thread.stacks.native.capture();
-  return stacks::python_fingerprint() + native;
+// Each step's misses in the caches are served during the step before.
+uint64_t key_of_stacks(Thread& thread, CUfunction function, CUstream stream) {
+  auto& guesses = thread.last_native_stacks;
+  LastNativeStack& guess = guesses[(key_of(function) * kGoldenRatio >> 40) % guesses.size()];
+  thread.stacks.native.prefetch(guess.run);
+  const uint64_t fingerprint = stacks::python_fingerprint();
+  thread.known_launches.prefetch({function, stream, fingerprint + guess.stack});
+  guess.stack = thread.stacks.native.capture(guess.run);
+  return fingerprint + guess.stack;
 }
 
 [[gnu::flatten]] bool enter_ordered_stream(const objects::KnownLaunch& known) {

@@ -35,7 +35,7 @@ template <typename... Arguments>
 
 // These three are common enough. Calling them cold makes the compiler save a launch's arguments
 // just around them, and not on every path.
-[[gnu::cold]] uint64_t key_of_stacks(Thread& thread);
+[[gnu::cold]] uint64_t key_of_stacks(Thread& thread, CUfunction function, CUstream stream);
 // False if the handle is a default stream's, and now means another context's.
 [[gnu::cold]] bool enter_ordered_stream(const objects::KnownLaunch& known);
 [[gnu::cold]] void note_later_work(objects::Stream& stream, format::Epoch left);
@@ -47,7 +47,8 @@ template <typename... Arguments>
                                               uint8_t flags, Arguments... arguments) {
   Thread& thread = call.thread;
   if (handle == nullptr && call.is_per_thread) handle = CU_STREAM_PER_THREAD;
-  const uint64_t stacks = settings.stacks == format::StackCapture::kAll ? key_of_stacks(thread) : 0;
+  const uint64_t stacks =
+      settings.stacks == format::StackCapture::kAll ? key_of_stacks(thread, function, handle) : 0;
   const objects::KnownLaunch* known =
       thread.known_launches.find({function, handle, stacks}, thread.pins);
   if (known == nullptr || blocks_in(shape) > known->largest_grid ||

@@ -55,14 +55,20 @@ class KnownLaunches {
     return known.version == load_relaxed(known_launches_version) ? &known : nullptr;
   }
 
+  void prefetch(const LaunchKey& key) const { __builtin_prefetch(first_slot(key)); }
+
   void add(const KnownLaunch& launch);
 
  private:
-  // Its own, or else an empty one.
-  [[gnu::always_inline]] KnownLaunch& slot_for(const LaunchKey& key) const {
+  [[gnu::always_inline]] KnownLaunch* first_slot(const LaunchKey& key) const {
     const uint64_t sum = key_of(key.function) + 8 * key_of(key.stream) + key.stacks;
     // Only the top bytes of a product depend on all of the sum.
-    KnownLaunch* slot = slot_at(__builtin_bswap64(sum * kGoldenRatio));
+    return slot_at(__builtin_bswap64(sum * kGoldenRatio));
+  }
+
+  // Its own, or else an empty one.
+  [[gnu::always_inline]] KnownLaunch& slot_for(const LaunchKey& key) const {
+    KnownLaunch* slot = first_slot(key);
     while (slot->key != key) [[unlikely]] {
         if (slot->stream == nullptr) break;
         slot = slot_at(reinterpret_cast<char*>(slot + 1) - slots_);

@@ -27,6 +27,12 @@ struct FailedAllocation {
   format::MemoryKind kind;
 };
 
+// A kernel is mostly launched by the same native code as last time, so that is tried first.
+struct LastNativeStack {
+  uint32_t run;
+  trace::Ref stack;
+};
+
 // It starts as all zero bytes. It passes, with its caches, to a new thread when this ends.
 struct Thread {
   format::ThreadRecord* record;
@@ -47,6 +53,8 @@ struct Thread {
   Thread* next_idle;
   format::ThreadRecord untraced;
   StackRecorder stacks;
+  // By a hash of the kernel's handle.
+  std::array<LastNativeStack, 1024> last_native_stacks;
 
   // They are pinned until the thread's next capture.
   format::Stacks capture_stacks() { return stacks.capture_into(pins.stacks); }

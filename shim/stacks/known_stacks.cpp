@@ -51,20 +51,22 @@ bool KnownStacks::make_room(size_t checks) {
     const uintptr_t* anchor, std::span<const uintptr_t* const> deciding_words, format::Id stack) {
   for (const uintptr_t* word : deciding_words) {
     // A stack that continues in other memory, as a coroutine's may.
-    if (word - anchor != static_cast<int32_t>(word - anchor)) return;
+    if (word - anchor <= kFirst || word - anchor > INT32_MAX) return;
   }
-  if (deciding_words.empty() || !make_room(deciding_words.size() + 1)) return;
+  if (deciding_words.empty() || !make_room(deciding_words.size() + 2)) return;
 
   uint32_t failed = kRoot;
   auto seen = reinterpret_cast<uintptr_t>(anchor);
-  while (Check* check = follow(failed, seen)) {
+  size_t shared = 0;
+  while (const Branch* branch = follow(failed, seen)) {
+    Check* check = &checks_[branch->next];
     for (;; ++check) {
       if (check->offset == 0) {
         check->value = uintptr_t{stack} + 1;
         return;
       }
-      if (!deciding_words.empty() && deciding_words[0] == anchor + check->offset) {
-        deciding_words = deciding_words.subspan(1);
+      if (shared < deciding_words.size() && deciding_words[shared] == anchor + check->offset) {
+        ++shared;
       }
       seen = anchor[check->offset];
       if (seen != check->value) break;
@@ -72,7 +74,10 @@ bool KnownStacks::make_room(size_t checks) {
     failed = static_cast<uint32_t>(check - checks_);
   }
 
-  if (!branches_.set(key(failed, seen), {failed, static_cast<uint32_t>(count_)})) return;
+  const auto run = static_cast<uint32_t>(count_);
+  if (!branches_.set(key(failed, seen), {failed, static_cast<uint32_t>(run + 1 + shared), run}))
+    return;
+  checks_[count_++] = {kFirst, reinterpret_cast<uintptr_t>(anchor)};
   for (const uintptr_t* word : deciding_words) {
     checks_[count_++] = {static_cast<int32_t>(word - anchor), *word};
   }

@@ -40,12 +40,13 @@ Ref known_module(uintptr_t address, uint32_t version) {
 
 void forget_native_code() { atomic_add(unloads, 1); }
 
-[[gnu::hot, gnu::noinline, gnu::no_sanitize("address")]] Ref NativeStacks::capture() {
+[[gnu::hot, gnu::noinline, gnu::no_sanitize("address", "thread")]] Ref NativeStacks::capture(
+    uint32_t& run) {
   // Puts every callee-saved register on the stack, where a check can read a caller's frame pointer.
   __builtin_unwind_init();
   const uintptr_t anchor = 0;
   if (version_ == current_version()) [[likely]] {
-    if (const std::optional<Ref> stack = known_.find(&anchor)) return latest_ = *stack;
+    if (const std::optional<Ref> stack = known_.find(&anchor, run)) return latest_ = *stack;
   }
   return latest_ = unwind_and_record(&anchor);
 }

@@ -27,6 +27,8 @@ template <int Identity>
   return depth;
 }
 
+auto* const looked_up_launch = look_up<decltype(cuLaunchKernel)>("cuLaunchKernel");
+
 // As the runtime's launch function is, this is under every site.
 [[gnu::noinline]] void call_driver(Visit& visit) {
   const CallSites& sites = visit.sites;
@@ -34,7 +36,7 @@ template <int Identity>
     std::array<void*, 2 * kDepth> addresses;
     unw_backtrace(addresses.data(), addresses.size());
   }
-  auto* const launch = sites.mode() == CallSites::kShim ? cuLaunchKernel : bare_launch;
+  auto* const launch = sites.mode() == CallSites::kShim ? looked_up_launch : bare_launch;
   launch(sites.kernel(visit.site), 1, 1, 1, 32, 1, 1, 0, sites.stream(), nullptr, nullptr);
   keep_frame<0>();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <dlfcn.h>
 
 #include <array>
 #include <cstdint>
@@ -10,6 +11,12 @@ namespace bench {
 
 inline constexpr int kSites = 512;
 inline constexpr int kDepth = 60;
+
+// The runtime, and so nearly every program, calls through an address that it looked up.
+template <typename Function>
+Function* look_up(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name));
+}
 
 class CallSites {
  public:

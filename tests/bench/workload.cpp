@@ -1,8 +1,6 @@
 // Usage: workload benchmarks [FLAG...] | WORK COUNT
 // Runs the benchmarks with no Python in the process, or repeats one piece of work for run.py to
 // measure from outside. Then it prints the anonymous memory that it holds.
-#include <dlfcn.h>
-
 #include <fstream>
 #include <iostream>
 #include <string>
@@ -13,12 +11,7 @@ extern "C" void run_benchmarks(int count, char** arguments);
 
 namespace {
 
-// As the runtime does, and so nearly every program, this calls through an address that it looked
-// up.
-template <typename Function>
-Function* look_up(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name));
-}
+using bench::look_up;
 
 void repeat(const std::string& work, long count) {
   CUstream stream = work == "default_stream_launches" ? nullptr : bench::new_stream();

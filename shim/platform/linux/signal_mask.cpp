@@ -3,6 +3,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <initializer_list>
+
 #include "shim/platform.h"
 #include "shim/platform/linux/keep_errno.h"
 #include "shim/platform/linux/loader.h"
@@ -19,6 +21,7 @@ constinit SetMask* next_sigprocmask = nullptr;
 // mask of its own.
 constinit thread_local uint32_t writes_in = 0;
 constinit thread_local bool believes_blocked = false;
+constinit thread_local bool are_deferred = false;
 
 void change_real_mask(int how) {
   sigset_t only;
@@ -34,6 +37,7 @@ bool is_really_blocked() {
 }
 
 int set_mask(SetMask* next, int how, const sigset_t* wanted, sigset_t* previous) {
+  if (are_deferred) return previous != nullptr ? sigfillset(previous) : 0;
   if (writes_in == 0 || writes_in != process_id()) return next(how, wanted, previous);
   sigset_t real;
   if (wanted != nullptr) real = *wanted;
@@ -67,6 +71,20 @@ void prepare_to_write_trace() {
   writes_in = process_id();
   believes_blocked = is_really_blocked();
   if (believes_blocked) change_real_mask(SIG_UNBLOCK);
+}
+
+SignalsDeferred::SignalsDeferred() {
+  sigset_t all;
+  sigfillset(&all);
+  // The kernel kills a thread that raises one of these while it is blocked.
+  for (const int own : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS}) sigdelset(&all, own);
+  next_function(next_pthread_sigmask, "pthread_sigmask")(SIG_BLOCK, &all, &before_);
+  are_deferred = true;
+}
+
+SignalsDeferred::~SignalsDeferred() {
+  are_deferred = false;
+  next_function(next_pthread_sigmask, "pthread_sigmask")(SIG_SETMASK, &before_, nullptr);
 }
 
 bool believes_bus_errors_blocked() { return believes_blocked && writes_in == process_id(); }

@@ -16,6 +16,7 @@
 #include "shim/platform/linux/fork.h"
 #include "shim/platform/linux/keep_errno.h"
 #include "shim/platform/linux/loader.h"
+#include "shim/platform/linux/signal_mask.h"
 
 // libunwind's names are macros for the symbols.
 #define GPUSHIM_QUOTE(symbol) #symbol
@@ -248,6 +249,7 @@ void unwind(const uintptr_t* anchor, UnwoundStack& stack) {
   if (!load_acquire(is_loaded)) return;
   const KeepErrno keep;
   const ForkExcluded no_fork;
+  const SignalsDeferred deferred;
   readable_pages = {};
   unw_context_t context;
   GPUSHIM_GET_CONTEXT(library.get_context, &context);
