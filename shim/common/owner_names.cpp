@@ -61,4 +61,10 @@ std::string_view owner_of_library(std::string_view path) {
   return file;
 }
 
+bool is_collective(std::string_view kernel) {
+  constexpr size_t kLongestPrefix = 24;
+  const std::string_view start(kernel.data(), std::min(kernel.size(), kLongestPrefix));
+  return start.find("ncclDevKernel") != start.npos || start.find("ncclKernel") != start.npos;
+}
+
 }  // namespace gpushim::common

@@ -9,4 +9,7 @@ namespace gpushim::common {
 // libffi, which allocate only on behalf of their callers.
 std::string_view owner_of_library(std::string_view path);
 
+// Whether a kernel's name, mangled or not, is one of NCCL's.
+bool is_collective(std::string_view kernel);
+
 }  // namespace gpushim::common

@@ -135,17 +135,20 @@ struct PythonFrameCell {
 struct KernelCell {
   CellTag tag{CellKind::kKernel};
   Ref name = 0;
-  std::array<uint64_t, 2> spare{};
+  uint32_t is_collective = 0;
+  std::array<uint32_t, 3> spare{};
   // UINT64_MAX if an earlier cell for the kernel may have been lost, and its figure with it.
   uint64_t largest_grid = 0;
 };
 
-// When its cell is reused, its launches are added to `dropped` of Section::kLaunchSites.
+// When its cell is reused, its launches are added to `dropped` of Section::kLaunchSites. If they
+// are NCCL's, by whose count ranks are compared, they are also added to that of Section::kHeap.
 struct LaunchSiteCell {
   CellTag tag{CellKind::kLaunchSite};
   Ref kernel = 0;
   Stacks stacks{};
-  uint32_t is_graph = 0;
+  uint16_t is_graph = 0;
+  uint16_t is_collective = 0;
   // Tells apart the threads, which each count in a cell of their own.
   uint32_t counter = 0;
   uint64_t launches = 0;

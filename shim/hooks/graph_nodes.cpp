@@ -8,7 +8,12 @@ namespace gpushim {
 namespace {
 
 using format::EventKind;
-using trace::Pins;
+
+// Keeps what a node refers to in the trace, until the node has joined its list.
+struct Pins {
+  trace::Pins& of_thread;
+  std::optional<objects::Contents> child{};
+};
 
 // What a node runs. Nothing, for the kinds that cannot fault.
 using Work = std::optional<Operation>;
@@ -21,7 +26,7 @@ Work kernel_work(const Parameters& node, Pins& pins) {
                                {node.blockDimX, node.blockDimY, node.blockDimZ},
                                node.sharedMemBytes};
   return Operation{
-      EventKind::kLaunch, 0, {.launch = {objects::find_kernel(handle, pins), shape, 0}}};
+      EventKind::kLaunch, 0, {.launch = {objects::find_kernel(handle, pins.of_thread), shape, 0}}};
 }
 
 Work work_of(const CUDA_KERNEL_NODE_PARAMS_v1* node, Pins& pins) {
@@ -36,7 +41,9 @@ Work work_of(const CUDA_MEMSET_NODE_PARAMS* /*node*/, Pins& /*pins*/) {
 }
 
 Work work_of(CUgraph child, Pins& pins) {
-  return Operation{EventKind::kGraphLaunch, 0, {.graph = {objects::contents_of(child, pins)}}};
+  return Operation{EventKind::kGraphLaunch,
+                   0,
+                   {.graph = {pins.child.emplace(child, pins.of_thread).last_node()}}};
 }
 
 // A graph that records an event does so again at each launch, unseen.
@@ -67,7 +74,8 @@ CUresult added(const Call& call, CUresult result, const CUgraphNode* node, CUgra
                Parameters parameters) {
   if (result != CUDA_SUCCESS || node == nullptr || parameters == nullptr) return result;
   objects::add_node_handles(graph, node, 1);
-  if (const Work work = work_of(parameters, call.thread.pins)) {
+  Pins pins = {call.thread.pins};
+  if (const Work work = work_of(parameters, pins)) {
     objects::add_node(graph, make_node(call, *work, operation_stacks(call.thread)));
   }
   if constexpr (std::is_same_v<Parameters, CUgraphNodeParams*>) {
@@ -90,7 +98,8 @@ CUresult add(const Call& call, CUgraphNode* node, CUgraph graph, const CUgraphNo
 template <typename Owner, typename Parameters>
 CUresult changed(const Call& call, CUresult result, Owner owner, Parameters parameters) {
   if (result != CUDA_SUCCESS || parameters == nullptr) return result;
-  if (const Work work = work_of(parameters, call.thread.pins)) {
+  Pins pins = {call.thread.pins};
+  if (const Work work = work_of(parameters, pins)) {
     objects::update_node(owner, make_node(call, *work, operation_stacks(call.thread)));
   }
   return result;

@@ -11,7 +11,7 @@ CUresult instantiate(const Call& call, CUgraphExec* executable, CUgraph graph,
                      Arguments... arguments) {
   const CUresult result = call.forward(executable, graph, arguments...);
   if (result == CUDA_SUCCESS && executable != nullptr) {
-    objects::set_executable(*executable, objects::contents_of(graph, call.thread.pins));
+    objects::set_executable(*executable, objects::Contents(graph, call.thread.pins).last_node());
   }
   return result;
 }
@@ -20,7 +20,7 @@ template <typename... Arguments>
 CUresult update(const Call& call, CUgraphExec executable, CUgraph graph, Arguments... arguments) {
   const CUresult result = call.forward(executable, graph, arguments...);
   if (result == CUDA_SUCCESS)
-    objects::set_executable(executable, objects::contents_of(graph, call.thread.pins));
+    objects::set_executable(executable, objects::Contents(graph, call.thread.pins).last_node());
   return result;
 }
 
@@ -45,8 +45,8 @@ CUresult hook::cuGraphClone(const Call& call, CUgraph* clone, CUgraph original) 
   const CUresult result = call.forward(clone, original);
   if (result == CUDA_SUCCESS && clone != nullptr) {
     objects::forget_graph(*clone);
-    objects::add_node(*clone,
-                      objects::child_node(objects::contents_of(original, call.thread.pins)));
+    objects::add_node(
+        *clone, objects::child_node(objects::Contents(original, call.thread.pins).last_node()));
   }
   return result;
 }

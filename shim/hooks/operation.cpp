@@ -25,7 +25,11 @@ void finish_blocking_copy(const Call& call, objects::Stream& stream, const Event
 
 void count_launch(Thread& thread, trace::Ref kernel, format::Stacks stacks, bool is_graph) {
   const format::LaunchSiteCell site = {
-      .kernel = kernel, .stacks = stacks, .is_graph = is_graph, .counter = thread.number};
+      .kernel = kernel,
+      .stacks = stacks,
+      .is_graph = is_graph,
+      .is_collective = trace::heap.read<format::KernelCell>(kernel).is_collective != 0,
+      .counter = thread.number};
   const bool has_room = objects::with_room([&] {
     store_relaxed(thread.pins.site,
                   trace::heap.find<format::LaunchSiteCell>(trace::heap.intern(site)));

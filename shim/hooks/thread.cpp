@@ -75,7 +75,7 @@ void retire_thread(void* ending) {
   thread.failed_allocation = {};
   thread.subject = {};
   thread.pins.stacks = {};
-  thread.pins.kernel = thread.pins.graph = 0;
+  thread.pins.kernel = 0;
   store_release(thread.record->thread, 0);
   thread.record->entry_point = 0;
   thread.record->entered = 0;

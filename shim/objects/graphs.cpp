@@ -1,5 +1,7 @@
 #include "shim/objects/graphs.h"
 
+#include <cstring>
+
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
 #include "shim/objects/reclaim.h"
@@ -75,29 +77,35 @@ Ref extended(Ref list, const Node& node) {
   return heap.intern(cell_for(list, node));
 }
 
-bool runs_the_same(const GraphNodeCell& a, const GraphNodeCell& b) {
-  return a.kind == b.kind && a.kernel == b.kernel && a.child_last_node == b.child_last_node &&
-         a.shape == b.shape;
-}
-
-// JAX sets every node's arguments before every launch. Only a new kernel or shape earns a node.
+// JAX sets every node's arguments before every launch. Only a new kernel or shape earns a node, and
+// since a shape may follow the input's length for ever, only so many do.
 Ref updated(Ref list, Node node) {
-  GraphNodeCell question = cell_for(list, node);
-  question.stacks = {};
-  const uint64_t key =
-      mix(hash_bytes({reinterpret_cast<const char*>(&question), sizeof question}), heap.version());
-  if (idle_updates.find(key) != nullptr) return list;
+  constexpr uint32_t kMaxUpdatesOfShape = 64;
+  const uint64_t work = mix(mix(mix(heap.version(), list), static_cast<uint64_t>(node.kind)),
+                            uint64_t{node.kernel} << 32 | node.child_last_node);
+  const uint64_t shaped =
+      mix(work, hash_bytes({reinterpret_cast<const char*>(&node.shape), sizeof node.shape}));
+  if (idle_updates.find(work) != nullptr || idle_updates.find(shaped) != nullptr) return list;
 
-  bool is_idle = node.child_last_node != 0 && node.child_last_node == list;
-  for (Ref at = list, left = heap.capacity(); at != 0 && left != 0 && !is_idle; --left) {
+  bool has_work = false;
+  bool has_shape = node.child_last_node != 0 && node.child_last_node == list;
+  uint32_t updates = 0;
+  for (Ref at = list, left = heap.capacity(); at != 0 && left != 0 && !has_shape; --left) {
     const auto known = heap.read<GraphNodeCell>(at);
-    is_idle = runs_the_same(known, question);
+    if (known.kind == node.kind && known.kernel == node.kernel &&
+        known.child_last_node == node.child_last_node) {
+      const format::Shape shape = heap.read<format::ShapeCell>(known.shape).shape;
+      has_work = true;
+      has_shape = std::memcmp(&shape, &node.shape, sizeof shape) == 0;
+    }
+    updates += known.is_update;
     at = known.previous;
   }
+  const bool takes_any_shape = has_work && updates >= kMaxUpdatesOfShape;
   node.is_update = 1;
-  if (!is_idle) return extended(list, node);
+  if (!has_shape && !takes_any_shape) return extended(list, node);
   if (idle_updates.size() >= kMaxRememberedUpdates) idle_updates.clear();
-  idle_updates.set(key, true);
+  idle_updates.set(takes_any_shape ? work : shaped, true);
   return list;
 }
 
@@ -198,9 +206,8 @@ void add_body(CUgraph graph, CUgraph body) {
   change(graph, [&](Graph& known) { known.first_body = body; });
 }
 
-Ref contents_of(CUgraph graph, trace::Pins& pins) {
+Contents::Contents(CUgraph graph, trace::Pins& pins) : pins_(pins) {
   make_list([&] { return contents(graph, 0); }, [&](Ref list) { pins.graph = list; });
-  return pins.graph;
 }
 
 void add_captured_node(uint64_t capture, const Node& node) {
@@ -245,6 +252,7 @@ void keep_live_graphs(trace::Collection& collection) {
     const uint32_t age = changes - static_cast<uint32_t>(list >> 32);
     collection.rank(UINT32_MAX - age, last_node(list));
   };
+  collection.keep_pinned_graphs();
   captures.for_each(rank);
   executables.for_each(rank);
   graphs.for_each([&](uint64_t key, const Graph& graph) { rank(key, graph.list); });

@@ -20,8 +20,20 @@ CUgraph graph_of(CUgraphNode node);
 // The program may add to `body` until `graph` is instantiated.
 void add_body(CUgraph graph, CUgraph body);
 
-// The last node of a list of all that the graph holds now.
-trace::Ref contents_of(CUgraph graph, trace::Pins& pins);
+// A list of all that the graph holds now, pinned for as long as this lives.
+class Contents {
+ public:
+  Contents(CUgraph graph, trace::Pins& pins);
+  Contents(const Contents&) = delete;
+  Contents& operator=(const Contents&) = delete;
+  ~Contents() { store_release(pins_.graph, 0); }
+
+  trace::Ref last_node() const { return pins_.graph; }
+
+ private:
+  trace::Pins& pins_;
+};
+
 // A node that runs such a list.
 Node child_node(trace::Ref last_node);
 

@@ -30,7 +30,9 @@ Collection::Collection(Heap& full)
     keep(load_acquire(pins->kernel));
     keep({load_acquire(pins->stacks.native), load_acquire(pins->stacks.python)});
   }
-  // A graph may take all the room.
+}
+
+void Collection::keep_pinned_graphs() {
   for (const Pins* pins = heap_.pins_; pins != nullptr; pins = pins->next) {
     keep(load_acquire(pins->graph));
   }

@@ -15,7 +15,7 @@ class Collection {
   // No more is kept, so that collections are rare and the deepest stack finds room after one.
   static constexpr unsigned kMaxPercent = 80;
 
-  // The heap must be full. Whatever threads have pinned is kept first.
+  // The heap must be full. What threads have pinned is kept first, but for graphs.
   explicit Collection(Heap& full);
   Collection(const Collection&) = delete;
   Collection& operator=(const Collection&) = delete;
@@ -29,6 +29,8 @@ class Collection {
     keep(stacks.python);
     keep(stacks.native);
   }
+  // One may take all the room, so offer them with the other graphs.
+  void keep_pinned_graphs();
   // The busiest first.
   void keep_launch_sites();
 

@@ -35,10 +35,10 @@ uint32_t slots_for(uint32_t cells) { return std::bit_ceil(std::max(cells + cells
 
 GPUSHIM_PER_PROCESS Heap heap{};
 
-bool Heap::open(std::span<Cell> cells, uint32_t& count, uint64_t& dropped_launches) {
+bool Heap::open(std::span<Cell> cells, format::SectionHeader& header, uint64_t& dropped_launches) {
   cells_ = cells;
   layout_ = format::RefLayout(capacity());
-  count_ = &count;
+  header_ = &header;
   dropped_launches_ = &dropped_launches;
   used_ = make_zeroed_forever<uint64_t>(capacity() / 64 + 1);
   index_ = make_zeroed_forever<uint32_t>(slots_for(capacity()));
@@ -118,7 +118,9 @@ void Heap::vacate(Cell& cell) {
   const Cell old = cell;
   store_release(cell.tag, {CellKind::kFree, 0, old.tag.generation});
   if (old.tag.kind == CellKind::kLaunchSite) {
-    atomic_add(*dropped_launches_, std::bit_cast<LaunchSiteCell>(old).launches);
+    const auto site = std::bit_cast<LaunchSiteCell>(old);
+    atomic_add(*dropped_launches_, site.launches);
+    if (site.is_collective != 0) atomic_add(header_->dropped, site.launches);
   }
   // Neither a kill nor a live reader must find new bytes under the old tag.
   std::atomic_thread_fence(std::memory_order_release);
@@ -144,7 +146,7 @@ Ref Heap::add(const Cell& cell) {
     const uint16_t generation = layout_.after(place.tag.generation);
     place.words = cell.words;
     store_release(place.tag, {cell.tag.kind, cell.tag.size, generation});
-    if (*count_ <= index) store_release(*count_, index + 1);
+    if (header_->count <= index) store_release(header_->count, index + 1);
     set_used(index);
     if (slots_for(used_count_) > index_mask_ + 1) {
       rebuild_index();

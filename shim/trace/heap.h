@@ -21,6 +21,7 @@ struct Pins {
   format::LaunchSiteCell* site;
   format::Stacks stacks;
   Ref kernel;
+  // Until it is part of another graph, or of an executable.
   Ref graph;
   Pins* next;
 };
@@ -35,8 +36,9 @@ constexpr Ref if_current(uint64_t cached_ref, uint32_t version) {
 // nothing that is read from them is trusted.
 class Heap {
  public:
-  // Raises `count` as cells are first used. False if there is no memory.
-  bool open(std::span<format::Cell> cells, uint32_t& count, uint64_t& dropped_launches);
+  // It keeps the header's `count` and `dropped`. False if there is no memory.
+  bool open(std::span<format::Cell> cells, format::SectionHeader& header,
+            uint64_t& dropped_launches);
   void add_pins(Pins& pins);
 
   uint32_t capacity() const { return cells_.size(); }
@@ -92,7 +94,7 @@ class Heap {
   alignas(64) uint32_t version_ = 0;
   std::span<format::Cell> cells_;
   format::RefLayout layout_;
-  uint32_t* count_ = nullptr;
+  format::SectionHeader* header_ = nullptr;
   uint64_t* dropped_launches_ = nullptr;
   Pins* pins_ = nullptr;
 

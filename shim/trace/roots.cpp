@@ -14,15 +14,10 @@ namespace {
 
 using namespace format;
 
-void keep_detail(Collection& collection, EventKind kind, const EventDetail& detail) {
-  if (kind == EventKind::kLaunch) collection.keep(detail.launch.kernel);
-  if (kind == EventKind::kGraphLaunch) collection.keep(detail.graph.last_node);
-}
-
 void keep_failure(Collection& collection, const Failure& failure) {
   collection.keep(failure.stacks);
   collection.keep(failure.next_allocation_stacks);
-  keep_detail(collection, failure.kind, failure.detail);
+  if (failure.kind == EventKind::kLaunch) collection.keep(failure.detail.launch.kernel);
 }
 
 // It does not follow waits between streams, so it takes some finished work for unfinished.
@@ -57,7 +52,8 @@ void keep_events_if(Collection& collection, Test is_wanted) {
       const EventRecord event = events[left];
       if (!is_wanted(event)) continue;
       collection.keep(event.stacks);
-      keep_detail(collection, event.kind, event.detail);
+      if (event.kind == EventKind::kLaunch) collection.keep(event.detail.launch.kernel);
+      if (event.kind == EventKind::kGraphLaunch) collection.keep(event.detail.graph.last_node);
     }
   });
 }

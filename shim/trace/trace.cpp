@@ -145,7 +145,7 @@ bool open_trace(uint32_t entry_points) {
                      nullptr};
   }
   const Table& cells = table(Section::kHeap);
-  return heap.open({at<format::Cell>(1), cells.capacity}, cells.header->count,
+  return heap.open({at<format::Cell>(1), cells.capacity}, *cells.header,
                    table(Section::kLaunchSites).header->dropped);
 }
 

@@ -260,7 +260,7 @@ TEST_F(Ranks, InAHangTheOneThatSkippedACollectiveDiffers) {
   EXPECT_EQ(report.verdict.kind, "mismatched-collectives");
 }
 
-TEST_F(Ranks, CollectivesAreNotComparedOnceSomeLaunchesWereDropped) {
+TEST_F(Ranks, CollectivesAreNotComparedInAFullTraceOfVersion1) {
   for (const size_t index : {0, 1, 2, 3}) {
     for (int count = index == 2 ? 1 : 0; count < 3; ++count) {
       traces[index].launch("_Z36ncclDevKernel_AllReduce_Sum_f32_RING");

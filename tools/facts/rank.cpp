@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "shim/common/launchers.h"
-#include "tools/base/words.h"
+#include "shim/common/owner_names.h"
 
 namespace gpushim {
 namespace {
@@ -30,15 +30,13 @@ std::optional<Place> find_place(const std::function<std::string_view(const char*
 }
 
 std::optional<uint64_t> count_collectives(const Trace& trace) {
-  // Enough for a mangled name's prefix.
-  constexpr size_t kStart = 24;
-  uint64_t launches = 0;
+  uint64_t launches = trace.dropped_collectives.value_or(0);
   for (const format::LaunchSiteRecord& site : trace.launch_sites) {
-    if (site.kernel == format::kLost) return std::nullopt;
+    if (site.kernel == format::kLost && !trace.dropped_collectives) return std::nullopt;
     const format::KernelRecord* kernel = trace.kernels.find(site.kernel);
-    if (kernel == nullptr) continue;
-    const std::string_view name = trace.text(kernel->name).substr(0, kStart);
-    if (contains(name, "ncclDevKernel") || contains(name, "ncclKernel")) launches += site.launches;
+    if (kernel != nullptr && common::is_collective(trace.text(kernel->name))) {
+      launches += site.launches;
+    }
   }
   return launches;
 }

@@ -24,7 +24,7 @@ struct JobFacts {
   uint32_t size = 0;
   std::string_view launcher;
   // Launches of NCCL's kernels. Ranks that are in step have made the same number.
-  // Unknown once the trace has dropped some launches' kernels.
+  // Unknown in a full trace of version 1.
   std::optional<uint64_t> collectives = 0;
   bool is_python = false;
   // It ran on another machine or before a reboot, so the trace may be a copy of a live one.

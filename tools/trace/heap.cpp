@@ -36,13 +36,16 @@ class Unpacker {
   }
 
   void add_launch_sites() {
+    uint64_t collectives = trace_.section(Section::kHeap).dropped;
     for (const Cell& cell : cells_) {
       if (cell.tag.kind != CellKind::kLaunchSite) continue;
       auto site = std::bit_cast<LaunchSiteCell>(cell);
       translate(site.stacks);
-      trace_.launch_sites.push_back(
-          {id_of<KernelCell>(site.kernel), site.stacks, site.is_graph, site.launches});
+      const Id kernel = id_of<KernelCell>(site.kernel);
+      trace_.launch_sites.push_back({kernel, site.stacks, site.is_graph, site.launches});
+      if (kernel == kLost && site.is_collective != 0) collectives += site.launches;
     }
+    trace_.dropped_collectives = collectives;
   }
 
  private:

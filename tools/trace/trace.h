@@ -55,6 +55,9 @@ struct Trace {
   Table<format::PythonCodeRecord> python_codes;
   Table<format::KernelRecord> kernels;
   Table<format::LaunchSiteRecord> launch_sites;
+  // Launches of NCCL's kernels at sites that were dropped, or whose kernels were. Version 1 did
+  // not count them.
+  std::optional<uint64_t> dropped_collectives;
   Table<format::ContextRecord> contexts;
   Table<format::StreamRecord> streams;
   // Whole events only. Each thread's are in order; the threads' are not merged.

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "tests/e2e/harness/job.h"
+#include "tools/facts/rank.h"
 #include "tools/facts/window.h"
 #include "tools/trace/load.h"
 
@@ -252,7 +253,8 @@ TEST_F(Sizes, KernelsLaunched) { EXPECT_EQ(run({"kernels", "200000"})["launches"
 
 TEST_F(Sizes, LaunchesWhoseDetailWasDroppedAreShownAsOthers) {
   EXPECT_EQ(run({"kernels", "20000"}, "1M")["kernels"][0]["dropped"], true);
-  EXPECT_THAT(job.text({"--full"}), HasSubstr("(dropped from the trace)"));
+  EXPECT_THAT(job.text({"--full"}),
+              testing::AllOf(HasSubstr("(dropped from the trace)"), HasSubstr("at least")));
   std::istringstream folded(job.gpushim({"export", "--format", "folded"}).out);
   uint64_t total = 0;
   for (std::string line; std::getline(folded, line);)
@@ -300,6 +302,23 @@ TEST_F(Sizes, AGraphThatWasDroppedIsStillASuspect) {
   EXPECT_EQ(process["suspects"][0]["label"], "(graph nodes dropped)");
   EXPECT_EQ(job.report()["verdict"]["location"], nullptr);
   EXPECT_THAT(job.text(), HasSubstr("(graph nodes dropped)"));
+}
+
+TEST_F(Sizes, AGraphThatWasDestroyedTakesNoRoom) {
+  run({"large_graph_then_kernels", "3000"}, "1M");
+  const Trace trace = gpushim::load_trace(job.traces().at(0));
+  EXPECT_GT(trace.kernels.size(), 2500);
+}
+
+TEST_F(Sizes, AShapeThatChangesAtEveryStepAddsOnlySoManyNodes) {
+  EXPECT_EQ(run({"new_shapes", "20000"}, "1M")["suspects"].size(), 1 + 64 + 1);
+}
+
+TEST_F(Sizes, CollectivesStayCounted) {
+  run({"collectives", "30000"}, "1M");
+  const Trace trace = gpushim::load_trace(job.traces().at(0));
+  EXPECT_GT(trace.dropped_collectives, 5000);
+  EXPECT_EQ(gpushim::count_collectives(trace), 10'000);
 }
 
 TEST_F(Sizes, UnfinishedWorkThatDoesNotFitIsMarked) {

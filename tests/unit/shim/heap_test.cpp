@@ -23,7 +23,7 @@ using format::NativeFrameCell;
 
 class SmallHeap : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_TRUE(heap.open(cells, count, dropped_launches)); }
+  void SetUp() override { ASSERT_TRUE(heap.open(cells, header, dropped_launches)); }
 
   void fill() {
     while (heap.intern(NativeFrameCell{.address = ++last_address}) != kLost) {
@@ -36,17 +36,17 @@ class SmallHeap : public testing::Test {
   }
 
   Heap heap;
+  format::SectionHeader header{};
   std::array<format::Cell, 100> cells{};
   uint64_t dropped_launches = 0;
   uint64_t last_address = 0;
-  uint32_t count = 0;
 };
 
 TEST_F(SmallHeap, KeepsWhatIsOfferedAndLosesTheRest) {
   const std::string name(100, 'n');
   const Ref kept = heap.intern_bytes(name);
   const Ref other = heap.intern_bytes("other");
-  EXPECT_EQ(count, 6);
+  EXPECT_EQ(header.count, 6);
   fill();
   EXPECT_TRUE(Heap::is_full(heap.version()));
   Collection(heap).keep(kept);

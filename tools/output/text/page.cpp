@@ -17,8 +17,8 @@ constexpr size_t kIndent = 4;
 
 size_t width_of(const Cell& cell) { return character_count(printable(cell.text)); }
 
-// Where each column starts. One that is empty throughout takes no room, and a row's last cell
-// pushes no other row's aside.
+}  // namespace
+
 std::vector<size_t> column_starts(const std::vector<Row>& rows) {
   std::vector<size_t> widths;
   for (const Row& row : rows) {
@@ -32,8 +32,6 @@ std::vector<size_t> column_starts(const std::vector<Row>& rows) {
     width = std::exchange(start, start + width + (width != 0 ? kGap : 0));
   return widths;
 }
-
-}  // namespace
 
 void Page::section(std::string_view label) {
   label_ = label;
@@ -78,8 +76,7 @@ bool Page::fits(const std::vector<Row>& rows) const {
   return true;
 }
 
-void Page::table(std::span<const Row> rows, const std::vector<Row>& whole) {
-  const std::vector<size_t> starts = column_starts(whole);
+void Page::table(std::span<const Row> rows, const std::vector<size_t>& starts) {
   for (const Row& row : rows) {
     std::string text;
     size_t used = 0;

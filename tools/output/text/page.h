@@ -18,6 +18,10 @@ struct Cell {
 };
 using Row = std::vector<Cell>;
 
+// Where each column starts. One that is empty throughout takes no room, and a row's last cell
+// pushes no other row's aside.
+std::vector<size_t> column_starts(const std::vector<Row>& rows);
+
 // Sections of lines, each with its label in the left margin.
 class Page {
  public:
@@ -30,10 +34,10 @@ class Page {
   // Never wrapped, so that it can be copied.
   void line(std::string_view text, Style style = Style::kPlain);
   // A row of one cell is a note under the row above, and takes no part in the columns.
-  void table(const std::vector<Row>& rows) { table(rows, rows); }
-  // Part of a table, lined up with the `whole` of it. A last cell that would run off the page goes
-  // under its row.
-  void table(std::span<const Row> rows, const std::vector<Row>& whole);
+  void table(const std::vector<Row>& rows) { table(rows, column_starts(rows)); }
+  // Part of a table, lined up by the `starts` of the whole. A last cell that would run off the page
+  // goes under its row.
+  void table(std::span<const Row> rows, const std::vector<size_t>& starts);
   // Whether each row would stay on one line of the page.
   bool fits(const std::vector<Row>& rows) const;
 

@@ -142,6 +142,7 @@ class TextReport {
   void write_groups(const std::vector<view::SuspectGroup>& groups) {
     const bool is_compact = !full_ && page_.fits(rows_of(groups, true));
     const std::vector<Row> rows = rows_of(groups, is_compact);
+    const std::vector<size_t> starts = column_starts(rows);
     for (size_t index = 0; index < groups.size(); ++index) {
       const view::SuspectGroup& group = groups[index];
       const std::string& place = group.line.place;
@@ -149,7 +150,7 @@ class TextReport {
       const bool ends_place = index + 1 == groups.size() || groups[index + 1].line.place != place;
       const std::string source = source_of(group.line);
       if (!is_compact && starts_place) page_.table({{{place_or_none(place)}, {source}}});
-      page_.table({&rows[index], 1}, rows);
+      page_.table({&rows[index], 1}, starts);
       if (is_compact && ends_place && !source.empty()) page_.line("    " + source);
       if (full_ && !group.full_name.empty()) page_.line("    " + group.full_name, Style::kFaint);
       if (full_) page_.line("    " + group.details, Style::kFaint);
@@ -221,8 +222,9 @@ class TextReport {
                         {holder.largest->owner},
                         {place_or_none(holder.place)}});
       }
+      const std::vector<size_t> starts = column_starts(rows);
       for (size_t index = 0; index < rows.size(); ++index) {
-        page_.table({&rows[index], 1}, rows);
+        page_.table({&rows[index], 1}, starts);
         write_frames(use.holders[index].largest->stack);
       }
       write_remainder(use.holders_left_out, "more line");

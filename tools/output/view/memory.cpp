@@ -38,6 +38,10 @@ void add_holders(const Process& process, size_t most, MemoryUse& use) {
     holder->held.blocks += site->at(moment).blocks;
   }
   std::ranges::stable_sort(holders, std::greater(), [](auto& each) { return each.held.bytes; });
+  if (std::ranges::any_of(holders, [](auto& each) { return each.largest->stack.is_dropped; })) {
+    use.notes.push_back(
+        {"A line holds at least as much as is shown: what was dropped may belong to any."});
+  }
   for (; holders.size() > most; holders.pop_back()) ++use.holders_left_out;
   const auto is_pool = [](const Holder& each) { return each.largest->is_framework(); };
   if (std::ranges::any_of(holders, is_pool)) {

@@ -36,10 +36,14 @@ Totals totals(const Process& process, size_t most) {
     lines[is_aside ? "(threads with no Python frames, such as autograd's)"
                    : process.place(site.stack)] += site.launches;
   }
+  constexpr const char* kPartial =
+      " The counts by kernel and line are at least as shown: those dropped may belong to any.";
+  const bool is_partial = !activity.sites.empty() && activity.sites.back().stack.is_dropped;
   const std::string waited = duration_text(activity.waited_ns);
-  return {fmt::format("{} to the driver, {} among them; {} spent waiting for the GPU.",
+  return {fmt::format("{} to the driver, {} among them; {} spent waiting for the GPU.{}",
                       counted(activity.total_calls, "call"),
-                      counted(activity.launches, "launch", "launches"), waited),
+                      counted(activity.launches, "launch", "launches"), waited,
+                      is_partial ? kPartial : ""),
           number_text(activity.total_calls),
           waited,
           busiest(activity.calls, most),

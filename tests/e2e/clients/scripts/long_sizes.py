@@ -4,7 +4,7 @@ import ctypes
 import hashlib
 import sys
 
-from sim_driver import Handle, capture, cuda, generated, kernel, must, new_stream, start
+from sim_driver import Handle, capture, cuda, generated, kernel, make, must, new_stream, start
 
 module = start()
 stream = new_stream()
@@ -72,6 +72,31 @@ def capture_model(batch):
             launch(kernel(module, name), 1000 * batch + node + 1)
 
     graphs.append(capture(stream, work))
+
+
+def collectives(number):
+    launch(kernel(module, f"ncclDevKernel_{number}" if number % 3 == 0 else f"other_{number}"))
+
+
+def large_graph_then_kernels(number):
+    if number == 0:
+        executable = capture(stream, lambda: [launch(ordinary, grid) for grid in range(1, 6001)])
+        must(cuda.cuGraphExecDestroy(executable))
+    kernels(number)
+
+
+class KernelNode(ctypes.Structure):
+    _fields_ = [("function", Handle), ("shape", ctypes.c_uint * 7), ("rest", Handle * 4)]
+
+
+def new_shapes(number):
+    global node
+    parameters = ctypes.byref(KernelNode(ordinary, (number + 1, 1, 1, 32, 1, 1, 0)))
+    if number == 0:
+        graph = make(cuda.cuGraphCreate, 0)
+        node = make(cuda.cuGraphAddKernelNode_v2, graph, None, ctypes.c_size_t(0), parameters)
+        graphs.append(make(cuda.cuGraphInstantiateWithFlags, graph, ctypes.c_uint64(0)))
+    must(cuda.cuGraphExecKernelNodeSetParams_v2(graphs[0], node, parameters))
 
 
 def last_step():
