@@ -19,6 +19,7 @@ class Event {
     objects::Context& context;
     format::Epoch entered;
     const format::EventDetail& detail;
+    format::Id context_id = context.id;
   };
 
   [[gnu::always_inline]] Event(const Call& call, const Start& start)
@@ -29,21 +30,22 @@ class Event {
       : thread_(call.thread), record_(slot), context_(start.context) {
     // In this order, and with the stacks copied whole, a launch takes the fewest instructions.
     // The context, and a result of zero.
-    const uint64_t context_and_result = start.context.id;
+    const uint64_t context_and_result = start.context_id;
     std::memcpy(&record_.context, &context_and_result, sizeof context_and_result);
     record_.stream = start.stream;
     record_.entered = start.entered;
     record_.detail = start.detail;
     record_.left = 0;
-    record_.kind = start.kind;
-    record_.flags = start.flags;
-    record_.entry_point = static_cast<uint16_t>(call.entry_point);
+    const uint32_t kind_flags_and_entry_point = static_cast<uint32_t>(start.kind) |
+                                                start.flags << 8 |
+                                                static_cast<uint32_t>(call.entry_point) << 16;
+    std::memcpy(&record_.kind, &kind_flags_and_entry_point, sizeof kind_flags_and_entry_point);
     record_.thread = thread_.id;
     std::memcpy(&record_.stacks, &start.stacks, sizeof start.stacks);
-    record_.time = thread_.clock.now();
+    const format::Time now = record_.time = thread_.clock.now();
     format::ThreadRecord& in_call = *thread_.record;
     std::memcpy(&in_call.stacks, &start.stacks, sizeof start.stacks);
-    store_release(in_call.entered, record_.time);
+    store_release(in_call.entered, now);
     thread_.ring.publish();
   }
 

@@ -47,6 +47,7 @@ CUresult launch_in_full(const Call& call, const Launch& launch, Forwarder forwar
     const uint64_t largest = std::min<uint64_t>(std::max(blocks, previous), UINT32_MAX);
     thread.known_launches.add({key, stacks, &stream, thread.pins.site,
                                static_cast<uint32_t>(largest), version, kernel,
+                               static_cast<uint16_t>(stream.context->id),
                                stream.kind != format::StreamKind::kNonBlocking});
   }
   return result;

@@ -65,7 +65,8 @@ template <typename... Arguments>
                      known->stream->serial,
                      *known->stream->context,
                      trace::epoch(),
-                     {.launch = {known->kernel, shape, 0}}});
+                     {.launch = {known->kernel, shape, 0}},
+                     known->context});
   const CUresult result = call.forward(arguments...);
   if (result != CUDA_SUCCESS) [[unlikely]] {
     return event.fail(result, *known->stream->context);

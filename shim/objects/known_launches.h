@@ -36,6 +36,8 @@ struct alignas(64) KnownLaunch {
   uint32_t largest_grid;
   uint32_t version;
   trace::Ref kernel;
+  // The stream's. The largest trace has fewer contexts than this can number.
+  uint16_t context;
   // The stream is a default or a blocking one.
   bool is_ordered;
 };

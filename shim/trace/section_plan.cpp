@@ -33,7 +33,7 @@ constexpr std::array kShares = {
     Share{Section::kText, 1, 30, 128 << 10, UINT32_MAX},
     share<NoteRecord>(8, 256),
     share<ThreadRecord>(5),
-    share<ContextRecord>(2),
+    share<ContextRecord>(2, 1, UINT16_MAX),
     share<StreamRecord>(15),
     share<ErrorRecord>(15, 48),
     share<DeviceRecord>(0, 34),

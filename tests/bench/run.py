@@ -21,9 +21,9 @@ Environment = dict[str, str]
 # Instructions that the shim may add to a call, with GCC 12 on x86-64.
 BUDGETS = [
     ("A launch with GPUSHIM_STACKS=failures", "launches", "failures", 147),
-    ("The same on the default stream", "default_stream_launches", "failures", 203),
-    ("The same from a program linked to the driver", "linked_launches", "failures", 175),
-    ("The same with cuLaunchKernelEx", "extended_launches", "failures", 154),
+    ("The same on the default stream", "default_stream_launches", "failures", 201),
+    ("The same from a program linked to the driver", "linked_launches", "failures", 173),
+    ("The same with cuLaunchKernelEx", "extended_launches", "failures", 153),
     ("A call that is only counted and checked", "queries", "all", 28),
     ("The same for one that takes a stream", "stream_queries", "all", 33),
 ]
@@ -105,6 +105,8 @@ class Bench:
         def count(work: str, repeats: int, environment: Environment) -> int:
             profile = self.scratch / "callgrind.out"
             tool = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={profile}"]
+            # How often the true clock is read depends on the machine's speed.
+            tool += ["--toggle-collect=*QuickClock*::read()", "--collect-atstart=yes"]
             run([*tool, self.workload, work, str(repeats)], environment)
             return int(re.findall(r"summary: (\d+)", profile.read_text())[0])
 

@@ -13,6 +13,7 @@ namespace {
 
 using bench::look_up;
 
+// Launches are all of one kernel, since how often several collide in a table depends on addresses.
 void repeat(const std::string& work, long count) {
   CUstream stream = work == "default_stream_launches" ? nullptr : bench::new_stream();
   bench::CallSites sites(bench::CallSites::kShim, stream);
@@ -33,14 +34,14 @@ void repeat(const std::string& work, long count) {
     auto* const launch = look_up<decltype(cuLaunchKernelEx)>("cuLaunchKernelEx");
     const CUlaunchConfig config = {1, 1, 1, 32, 1, 1, 0, stream, nullptr, 0};
     for (long done = 0; done < count; ++done) {
-      launch(&config, sites.kernel(done % bench::kSites), nullptr, nullptr);
+      launch(&config, sites.kernel(0), nullptr, nullptr);
     }
   } else {
     auto* const launch = work == "linked_launches"
                              ? cuLaunchKernel
                              : look_up<decltype(cuLaunchKernel)>("cuLaunchKernel");
     for (long done = 0; done < count; ++done) {
-      launch(sites.kernel(done % bench::kSites), 1, 1, 1, 32, 1, 1, 0, stream, nullptr, nullptr);
+      launch(sites.kernel(0), 1, 1, 1, 32, 1, 1, 0, stream, nullptr, nullptr);
     }
   }
 }
