@@ -43,7 +43,7 @@ recipe() {
     uv) echo conda uv=0.12.21 ;;
     clang-tidy) echo conda clang-tools=22.1.0 clang-22=22.1.0 ;;
     jax) echo jax "$(cksum <"$device_node" | tr ' ' -)" "$(pinned jax)" ;;
-    transformers) echo wheels "$(pinned torch)" "$(pinned transformers)" ;;
+    transformers | notebook) echo wheels "$(pinned torch)" "$(pinned "$1")" ;;
     *)
       if [ ! -f "$pins/$1.txt" ]; then
         echo "make-env.sh: there is no environment named '$1'" >&2

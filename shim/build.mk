@@ -12,7 +12,7 @@ SHIM_FLAGS := -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-except
 	-fno-plt -fasynchronous-unwind-tables -Wno-deprecated-declarations -Ishim/platform/linux/$(MACHINE)
 $(call compile_with,shim/,$(SHIM_FLAGS))
 # A sanitizer calls into these before it is ready.
-$(foreach part,tensorflo nex dlsy dlope signal variable,$(call compile_with,shim/platform/linux/$(part),-fno-sanitize=all))
+$(foreach part,tensorflo nex dlsy dlope signal variable relocatio,$(call compile_with,shim/platform/linux/$(part),-fno-sanitize=all))
 # These read cells and records while other threads write them, and check afterwards what they read.
 $(foreach part,hea collectio root,$(call compile_with,shim/trace/$(part),-fno-sanitize=thread))
 $(call compile_with,tests/unit/shim/,-Ishim/platform/linux/$(MACHINE))

@@ -17,7 +17,7 @@
 #include <string_view>
 
 #include "shim/common/run_folder.h"
-#include "shim/format/stacks.h"
+#include "shim/format/process.h"
 
 namespace gpushim::platform {
 
@@ -50,9 +50,25 @@ struct Identity {
   std::string_view directory;
   // Each ends with a zero byte.
   std::span<char> arguments;
+  // The same, but only for a worker of multiprocessing, whose own say nothing of its program.
+  std::string_view parent_arguments;
 };
 // The texts lie in `buffer`.
 Identity identify_process(std::span<char> buffer);
+
+// Empty if it is unknown. Safe in a signal handler.
+format::ShortName name_of_process(uint32_t pid);
+
+// Whether the programs that this process starts are jobs of their own, as at a shell's prompt.
+bool starts_separate_jobs();
+// Whether it is one itself, whatever started it, as a notebook's kernel is.
+bool is_separate_job();
+// Whether some process of this run has a trace.
+bool has_run_begun();
+// Whether the program can exit without the C library's knowing.
+bool may_exit_unseen();
+// Arranges to hear of the C++ exceptions of the frameworks that are loaded by now.
+void watch_framework_exceptions();
 
 // Puts the working folder before a relative path, and returns whether it did.
 bool make_absolute(common::Path& path);

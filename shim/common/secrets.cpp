@@ -54,8 +54,7 @@ class Masker {
     for (size_t start = 0; start < text_.size();) {
       size_t end = start;
       while (is_name_letter(letter(end))) ++end;
-      if (end == start) follow_quotes(start);
-      start = end > start ? examine_word(start, end) : start + 1;
+      start = end > start ? examine_word(start, end) : follow_syntax(start);
     }
   }
 
@@ -81,13 +80,31 @@ class Masker {
     return end;
   }
 
-  void follow_quotes(size_t index) {
-    if (!is_quote(letter(index)) || letter(index - 1) == '\\') return;
-    if (open_quote_ == 0) {
-      open_quote_ = letter(index);
-    } else if (open_quote_ == letter(index)) {
-      open_quote_ = 0;
+  // The one or three quotes that open a literal there.
+  std::string_view delimiter_at(size_t quote) const {
+    const bool is_triple = letter(quote + 1) == letter(quote) && letter(quote + 2) == letter(quote);
+    return between(quote, quote + (is_triple ? 3 : 1));
+  }
+
+  size_t follow_syntax(size_t index) {
+    const char here = letter(index);
+    if (here == '\\' && (is_quote(letter(index + 1)) || letter(index + 1) == '\\'))
+      return index + 2;
+    if (!open_quote_.empty()) {
+      const size_t after = index + open_quote_.size();
+      const bool is_unclosed = here == '\n' && open_quote_.size() == 1 && letter(index - 1) != '\\';
+      if (!is_unclosed && between(index, after) != open_quote_) return index + 1;
+      open_quote_ = {};
+      return after;
     }
+    // A comment is prose, whose apostrophes open nothing.
+    if (here == '#' && is_source_) {
+      const size_t end = find_any(kEndOfLine, index);
+      mask_secrets(letters_.subspan(index, end - index));
+      return end;
+    }
+    if (is_quote(here)) open_quote_ = delimiter_at(index);
+    return index + std::max<size_t>(open_quote_.size(), 1);
   }
 
   size_t examine_word(size_t start, size_t end) {
@@ -100,7 +117,7 @@ class Masker {
     if (secrecy == Secrecy::kNone) return end;
     // The name's closing quote may be passed over from here on.
     const size_t next = mask_values(start, end, secrecy);
-    if (next > end && is_quote(letter(end))) follow_quotes(end);
+    if (next > end && is_quote(letter(end))) follow_syntax(end);
     return next;
   }
 
@@ -149,7 +166,7 @@ class Masker {
   }
 
   size_t mask_literal(size_t quote) {
-    const size_t start = between(quote + 1, quote + 3) == R"("")" ? quote + 3 : quote + 1;
+    const size_t start = quote + delimiter_at(quote).size();
     size_t end = start;
     while (letter(end) != '\0' && letter(end) != letter(quote)) {
       end += letter(end) == '\\' && letter(end + 1) != '\0' ? 2 : 1;
@@ -216,7 +233,7 @@ class Masker {
   size_t mask_assigned(size_t name_start, size_t name_end, size_t value, Secrecy secrecy) {
     if (const size_t quote = quote_at(value)) return mask_literal(quote);
     if ("[({"sv.find(letter(value)) != std::string_view::npos) return mask_collection(value);
-    if (is_source_ && (open_quote_ == 0 || is_quote(letter(name_end)))) return name_end;
+    if (is_source_ && (open_quote_.empty() || is_quote(letter(name_end)))) return name_end;
     const std::string_view name = between(name_start, name_end);
     // These headers' values are several words, such as `Basic dXNlcg==`.
     const bool is_header = name.ends_with("uthorization") || name.ends_with("ookie");
@@ -251,8 +268,8 @@ class Masker {
   std::span<char> letters_;
   std::string_view text_;
   bool is_source_;
-  // Of the literal that the search is inside, or zero. It is only to be trusted in source.
-  char open_quote_ = 0;
+  // Of the literal that the search is inside, or empty. It is only to be trusted in source.
+  std::string_view open_quote_;
 };
 
 }  // namespace

@@ -29,6 +29,7 @@ enum class CellKind : uint8_t {
   kLaunchSite,
   kShape,
   kGraphNode,
+  kNotebookCell,
 };
 
 // Written in one store: as kFree before the cell is overwritten, and last of all afterwards.
@@ -49,7 +50,7 @@ struct alignas(8) Cell {
 };
 
 constexpr size_t refs_in(CellKind kind) {
-  constexpr std::array<uint8_t, 11> kRefs = {0, 1, 2, 1, 2, 3, 2, 1, 3, 0, 6};
+  constexpr std::array<uint8_t, 12> kRefs = {0, 1, 2, 1, 2, 3, 2, 1, 3, 0, 6, 2};
   return static_cast<size_t>(kind) < kRefs.size() ? kRefs[static_cast<size_t>(kind)] : 0;
 }
 
@@ -169,6 +170,17 @@ struct GraphNodeCell {
   EventKind kind{};
   uint8_t is_update = 0;
   uint16_t entry_point = 0;
+};
+
+// What one of a notebook's temporary files stands for. It lasts as long as a stack names the file.
+struct NotebookCell {
+  CellTag tag{CellKind::kNotebookCell};
+  Ref file = 0;
+  // Only if the cell is in a stack. Secrets are masked.
+  Ref source = 0;
+  // As in In[3].
+  uint32_t number = 0;
+  std::array<uint32_t, 4> spare{};
 };
 
 }  // namespace gpushim::format

@@ -59,6 +59,8 @@ enum class Section : uint32_t {
   kHandles,
   kImages,
   kHeap,
+  kExceptions,
+  kSignals,
   kCount,
 };
 

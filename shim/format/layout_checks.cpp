@@ -5,6 +5,7 @@
 
 #include "shim/format/errors.h"
 #include "shim/format/evidence.h"
+#include "shim/format/exceptions.h"
 #include "shim/format/heap.h"
 #include "shim/format/layout.h"
 #include "shim/format/memory.h"
@@ -34,12 +35,16 @@ LAYOUT(Amount, 16, AT(bytes, 0) AT(millionths, 8))
 LAYOUT(Settings, 64, AT(limit, 0) AT(headroom, 16) AT(requested_trace_size, 32) AT(growth, 40)
   AT(blame, 41) AT(stacks, 42) AT(quiet, 43) AT(disable, 44) AT(spare, 45))
 
-LAYOUT(ProcessRecord, 208, AT(pid, 0) AT(parent_pid, 4) AT(host, 8) AT(boot_id, 16) AT(run, 24)
+LAYOUT(SentSignal, 32, AT(time, 0) AT(sender, 8) AT(signal, 12) AT(sender_name, 16))
+LAYOUT(SignalRecord, 48, AT(event, 0) AT(number, 4) AT(time, 8) AT(pid, 16) AT(thread, 20)
+  AT(stacks, 24) AT(name, 32))
+LAYOUT(ProcessRecord, 304, AT(pid, 0) AT(parent_pid, 4) AT(host, 8) AT(boot_id, 16) AT(run, 24)
   AT(executable, 32) AT(arguments, 40) AT(directory, 48) AT(shim_version, 56) AT(started, 64)
   AT(started_unix_ns, 72) AT(loaded, 80) AT(settings, 88) AT(driver_version, 152)
   AT(python_version, 156) AT(python_stacks, 160) AT(ending, 164) AT(ending_code, 168)
   AT(crashed_thread, 172) AT(ended, 176) AT(crash_stacks, 184) AT(libraries_listed, 192)
-  AT(newest_cuda_asked, 200) AT(memory_kills, 204))
+  AT(newest_cuda_asked, 200) AT(memory_kills, 204) AT(sent_signals, 208) AT(collected, 272)
+  AT(title, 280) AT(command_succeeded, 296))
 LAYOUT(NoteRecord, 56, AT(kind, 0) AT(thread, 4) AT(time, 8) AT(name, 16) AT(value, 24)
   AT(detail, 32) AT(number, 40) AT(stacks, 48))
 LAYOUT(EntryPointRecord, 8, AT(name, 0))
@@ -92,6 +97,12 @@ LAYOUT(LaunchSiteCell, 32, AT(kernel, 4) AT(stacks, 8) AT(is_graph, 16) AT(is_co
 LAYOUT(ShapeCell, 32, AT(shape, 4))
 LAYOUT(GraphNodeCell, 32, AT(previous, 4) AT(child_last_node, 8) AT(kernel, 12) AT(shape, 16)
   AT(stacks, 20) AT(kind, 28) AT(is_update, 29) AT(entry_point, 30))
+LAYOUT(NotebookCell, 32, AT(file, 4) AT(source, 8) AT(number, 12))
+
+LAYOUT(Raised, 16, AT(type, 0) AT(message, 4) AT(stacks, 8))
+LAYOUT(Occurrence, 48, AT(time, 0) AT(thread, 8) AT(exception, 16) AT(origin, 32))
+LAYOUT(ExceptionRecord, 176, AT(sighting, 0) AT(count, 8) AT(last, 16) AT(described, 24)
+  AT(first, 32) AT(latest, 80))
 
 LAYOUT(Failure, 184, AT(time, 0) AT(thread, 8) AT(context, 12) AT(stream, 16) AT(stacks, 24)
   AT(calls_so_far, 32) AT(driver_log, 40) AT(kind, 48) AT(met_by_shim, 49) AT(reserved, 50)

@@ -18,6 +18,17 @@ enum class Ending : uint32_t {
 
 enum class PythonStacks : uint32_t { kNoInterpreter, kRecorded, kUnsupportedVersion };
 
+// A process's own short name, padded with zeros.
+using ShortName = std::array<char, 16>;
+
+// A signal from a process of the same run, which writes this just before it sends it.
+struct SentSignal {
+  Time time;
+  uint32_t sender;
+  int32_t signal;
+  ShortName sender_name;
+};
+
 struct ProcessRecord {
   static constexpr Section kSection = Section::kProcess;
   uint32_t pid;
@@ -45,8 +56,8 @@ struct ProcessRecord {
   uint32_t python_version;
   PythonStacks python_stacks;
 
-  // Written after the four fields that follow it. `gpushim run` fills it in, when it is
-  // kUnrecorded, for the process that it waited for.
+  // Written after the four fields that follow it. When it is kUnrecorded, the parent or
+  // `gpushim run` fills it in on collecting the status.
   Ending ending;
   // The exit status, or the signal's number.
   int32_t ending_code;
@@ -60,6 +71,40 @@ struct ProcessRecord {
   uint32_t newest_cuda_asked;
   // How many processes the kernel killed for want of memory while `gpushim run` waited for this.
   uint32_t memory_kills;
+
+  // The first and the latest.
+  std::array<SentSignal, 2> sent_signals;
+  // When the parent filled in the ending. The process may have ended long before.
+  Time collected;
+  // What it last called itself, as `ps` shows it.
+  ShortName title;
+  // `gpushim run` saw its command exit with 0. It says so only where the job sent a signal.
+  uint32_t command_succeeded;
+  uint32_t reserved;
+};
+
+enum class SignalEvent : uint32_t {
+  kSent = 1,
+  kReceived,
+  // It collected a child that a signal had ended, or that had exited with a status other than 0.
+  kChildKilled,
+  kChildFailed,
+};
+
+// The first half of the section has the first of these, and the second is a ring of the latest.
+struct SignalRecord {
+  static constexpr Section kSection = Section::kSignals;
+  // Zero while the record is being written.
+  SignalEvent event;
+  // The signal, or the status.
+  int32_t number;
+  Time time;
+  // The other process, as `kill` takes it: a group is negative. Zero for the kernel or a terminal.
+  int32_t pid;
+  uint32_t thread;
+  // Python's alone.
+  Stacks stacks;
+  ShortName name;
 };
 
 // A fact that is recorded once, or seldom.
@@ -122,6 +167,12 @@ enum class NoteKind : uint32_t {
   kUnwrappedCall,
   // When a library first failed to load, the host had `number` bytes of memory available.
   kHostMemory,
+  // The process is a worker of multiprocessing, and `value` is its parent's arguments.
+  kParentArguments,
+  // It descends from `gpushim run`.
+  kUnderRun,
+  // Its language's runtime exits without telling the C library, so no ending may be a normal one.
+  kExitsUnseen,
 };
 
 struct NoteRecord {

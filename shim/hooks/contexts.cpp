@@ -9,6 +9,7 @@
 #include "shim/memory/out_of_memory.h"
 #include "shim/objects/kernels.h"
 #include "shim/probes/initialisation.h"
+#include "shim/trace/process.h"
 
 namespace gpushim {
 namespace {
@@ -27,6 +28,8 @@ objects::Context* primary_context(CUdevice device) {
 void begin_context(const Call& call, CUcontext handle, CUdevice device) {
   objects::add_context(handle, device, call.thread.capture_stacks());
   expect_new_faults();
+  trace::note_title();
+  platform::watch_framework_exceptions();
   memory::note_new_context(device);
 }
 

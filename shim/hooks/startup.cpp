@@ -1,8 +1,11 @@
 #include "shim/hooks/startup.h"
 
+#include <cstdlib>
+
 #include "shim/base/arena.h"
 #include "shim/base/per_process.h"
 #include "shim/base/settings.h"
+#include "shim/common/launchers.h"
 #include "shim/hooks/contexts.h"
 #include "shim/hooks/substitute.h"
 #include "shim/objects/thread.h"
@@ -22,6 +25,7 @@ enum class Stage : uint8_t { kNotBegun, kBusy, kActive, kInactive };
 constinit Stage load_stage = Stage::kNotBegun;
 constinit format::Time loaded = 0;
 constinit uint32_t traced_ancestor = 0;
+constinit bool is_under_run = false;
 constinit thread_local bool is_loading = false;
 
 GPUSHIM_PER_PROCESS Stage trace_stage = Stage::kNotBegun;
@@ -41,6 +45,7 @@ bool once(Stage& stage, Work work) {
 }
 
 void name_run() {
+  if (platform::is_separate_job()) platform::set_variable(common::kInheritedRunVariable, nullptr);
   if (common::given_run_name()[0] != '\0') return;
   const auto seconds = static_cast<int64_t>(platform::unix_nanoseconds() / 1'000'000'000);
   platform::set_variable(common::kInheritedRunVariable,
@@ -55,6 +60,10 @@ bool load() {
   name_run();
   probes::remember_visible_devices();
   trace::choose_trace_folder();
+  if (platform::starts_separate_jobs()) {
+    platform::set_variable(common::kInheritedRunVariable, nullptr);
+  }
+  is_under_run = std::getenv(common::kChosenRunVariable) != nullptr;
   return true;
 }
 
@@ -74,6 +83,7 @@ bool begin_trace() {
   }
   if (trace::has_dropped_healthy_traces()) trace::add_note({NoteKind::kThinnedRun});
   if (trace::has_dropped_repeats()) trace::add_note({.kind = NoteKind::kThinnedRun, .number = 1});
+  if (is_under_run) trace::add_note({NoteKind::kUnderRun});
   probes::note_inherited_driver();
   trace::publish_trace();
   platform::watch_process_end();
@@ -90,6 +100,8 @@ bool load_shim() {
   return is_active;
 }
 
+bool is_shim_active() { return load_acquire(load_stage) == Stage::kActive; }
+
 bool start_tracing() {
   if (load_acquire(trace_stage) == Stage::kActive) return true;
   if (load_acquire(trace_stage) == Stage::kInactive || !load_shim()) return false;
@@ -97,6 +109,7 @@ bool start_tracing() {
   const bool has_unwinder = platform::load_unwinder();
   if (!once(trace_stage, begin_trace)) return false;
   if (!has_unwinder) trace::add_note({NoteKind::kNoUnwinder});
+  if (platform::may_exit_unseen()) trace::add_note({NoteKind::kExitsUnseen});
   stacks::find_interpreter();
   probes::watch_python_exit();
   probes::list_libraries();

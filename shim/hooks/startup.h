@@ -6,6 +6,8 @@ namespace gpushim {
 // Reads the settings, once. Other libraries' constructors can run
 // before the shim's, so every way in calls this. Returns false if the shim is to do nothing.
 bool load_shim();
+// What that returned, or false before it has. Safe in a signal handler.
+bool is_shim_active();
 
 // Begins the trace, unless it has begun. Returns false if there is to be none.
 bool start_tracing();

@@ -15,6 +15,8 @@ void reclaim() {
   // before it left, and one that could fill the heap alone cannot shut out those after it.
   trace::Collection collection(trace::heap);
   trace::keep_failures(collection);
+  collection.fill_to(15);
+  trace::keep_exceptions(collection);
   collection.fill_to(50);
   trace::keep_unfinished_events(collection);
   // These tell which graphs are in use.
@@ -32,6 +34,8 @@ void reclaim() {
   trace::keep_memory_sites(collection);
   collection.fill_to(75);
   collection.keep_launch_sites();
+  collection.fill_to(trace::Collection::kMaxPercent);
+  collection.keep_notebook_cells();
 }
 
 }  // namespace gpushim::objects

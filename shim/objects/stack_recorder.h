@@ -22,6 +22,12 @@ struct StackRecorder {
     if (!has_room) pinned = {trace::kLost, trace::kLost};
     return pinned;
   }
+
+  void capture_python_into(format::Stacks& pinned) {
+    if (!objects::with_room([&] { store_release(pinned.python, python.capture()); })) {
+      pinned.python = trace::kLost;
+    }
+  }
 };
 
 }  // namespace gpushim

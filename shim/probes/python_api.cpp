@@ -16,6 +16,7 @@ bool look_up(Pointer*& pointer, const char* name) {
 constinit Api api{};
 
 bool find_api(Api& found) {
+  look_up(found.code_of_frame, "PyFrame_GetCode");
   return look_up(found.is_initialised, "Py_IsInitialized") && found.is_initialised() != 0 &&
          look_up(found.add_audit_hook, "PySys_AddAuditHook") &&
          look_up(found.this_thread_state, "PyGILState_GetThisThreadState") &&
@@ -33,6 +34,13 @@ bool find_api(Api& found) {
          look_up(found.encode, "PyUnicode_AsEncodedString") &&
          look_up(found.bytes, "PyBytes_AsStringAndSize") && look_up(found.retain, "Py_IncRef") &&
          look_up(found.release, "Py_DecRef") && look_up(found.clear_error, "PyErr_Clear") &&
+         look_up(found.get_handled, "PyErr_GetExcInfo") &&
+         look_up(found.error_occurred, "PyErr_Occurred") &&
+         look_up(found.sequence_item, "PySequence_GetItem") &&
+         look_up(found.compare_to_ascii, "PyUnicode_CompareWithASCIIString") &&
+         look_up(found.traceback_of, "PyException_GetTraceback") &&
+         look_up(found.line_at, "PyCode_Addr2Line") &&
+         look_up(found.base_exception, "PyExc_BaseException") &&
          look_up(found.none, "_Py_NoneStruct");
 }
 

@@ -1,4 +1,4 @@
-// The part of CPython's stable ABI that the shim uses, found at run time. It needs the GIL.
+// The part of CPython's C API that the shim uses, found at run time. It needs the GIL.
 #pragma once
 
 #include <cstddef>
@@ -39,8 +39,17 @@ struct Api {
   void (*retain)(Object*);
   void (*release)(Object*);
   void (*clear_error)();
+  void (*get_handled)(Object**, Object**, Object**);
+  Object* (*error_occurred)();
+  int (*compare_to_ascii)(Object*, const char*);
+  Object* (*sequence_item)(Object*, Size);
+  Object* (*traceback_of)(Object*);
+  int (*line_at)(Object*, int);
+  // Null before 3.9.
+  Object* (*code_of_frame)(Object*);
   Object* none;
   Object* object_type;
+  Object** base_exception;
 };
 
 // A forked child inherits it along with the interpreter.
@@ -92,6 +101,17 @@ inline Reference borrowed(Object* object) {
 // Empty unless it is a string.
 inline Reference in_utf8(const Reference& string) {
   return string.then(api.encode, "utf-8", "backslashreplace");
+}
+
+// A module that is already loaded. Nothing is imported.
+inline Reference loaded_module(const char* name) {
+  Object* const modules = api.of_sys("modules");
+  return borrowed(modules != nullptr ? api.item(modules, name) : nullptr);
+}
+
+// An entry of a dictionary.
+inline Reference entry_of(const Reference& dictionary, const char* key) {
+  return borrowed(dictionary ? api.item(dictionary.get(), key) : nullptr);
 }
 
 }  // namespace gpushim::probes::python

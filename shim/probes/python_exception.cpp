@@ -1,8 +1,11 @@
 #include "shim/probes/python_exception.h"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "shim/objects/thread.h"
+#include "shim/probes/exceptions.h"
+#include "shim/probes/notebook.h"
 #include "shim/trace/process.h"
 
 namespace gpushim::probes::python {
@@ -46,14 +49,24 @@ Object* pass_on_message(Object* self) {
   return message;
 }
 
+// What follows the header that every object has, whose size depends on the build.
+template <typename Body>
+Body* body_of(Object* object) {
+  static constinit long header_size = 0;
+  if (load_relaxed(header_size) == 0) {
+    const Reference size = borrowed(api.object_type)["__basicsize__"];
+    if (!size) return nullptr;
+    store_relaxed(header_size, api.to_long(size.get()));
+  }
+  return reinterpret_cast<Body*>(reinterpret_cast<char*>(object) + load_relaxed(header_size));
+}
+
 void await_message(const Reference& exception, format::Id note) {
-  // PyTypeObject's tp_str, in words after the header that every object has.
+  // PyTypeObject's tp_str.
   constexpr size_t kToStringSlot = 15;
-  const Reference header = borrowed(api.object_type)["__basicsize__"];
   const Reference type = exception.then(api.type);
-  if (!header || awaited_count == awaited.size()) return;
-  auto** slots =
-      reinterpret_cast<ToString**>(reinterpret_cast<char*>(type.get()) + api.to_long(header.get()));
+  ToString** slots = body_of<ToString*>(type.get());
+  if (slots == nullptr || awaited_count == awaited.size()) return;
   ToString* own = slots[kToStringSlot];
   if (own == pass_on_message) {
     const auto same = std::ranges::find(awaited, type.get(), &Awaited::type);
@@ -134,15 +147,156 @@ bool is_uncaught(const Reference& exception) {
   return outermost && !outermost["f_back"] && api.of_sys("ps1") == nullptr;
 }
 
+// A forked child has no trace until it uses CUDA, and PyTorch stops it short of that. A loader's
+// worker never does.
+bool is_worth_a_trace(const Reference& message) {
+  return trace::process() != nullptr || message.bytes().find("CUDA") != std::string_view::npos ||
+         platform::has_run_begun();
+}
+
+// Through OSError's own descriptor, which refuses other types. A property would be the program's
+// code.
+Reference member_of_os_error(const Reference& exception, const char* name) {
+  const Reference get = loaded_module("builtins")["OSError"][name]["__get__"];
+  return Reference(get ? api.call(get.get(), exception.get(), nullptr) : nullptr);
+}
+
+// As Python words it, since its name and the path are not among its strings.
+Ref record_message(const Reference& exception) {
+  const Reference number = member_of_os_error(exception, "errno");
+  const Reference reason = in_utf8(member_of_os_error(exception, "strerror"));
+  if (!number || !reason) return trace::heap_text(own_message(exception).bytes(), kLongestMessage);
+  const Reference path = in_utf8(member_of_os_error(exception, "filename"));
+  // Whole, since a secret that is cut short may not be known for one.
+  const size_t size = reason.bytes().size() + path.bytes().size() + 64;
+  auto* text = static_cast<char*>(platform::reserve_pages(size));
+  if (text == nullptr) return 0;
+  std::snprintf(text, size, path ? "[Errno %ld] %s: '%s'" : "[Errno %ld] %s",
+                api.to_long(number.get()), reason.bytes().data(), path.bytes().data());
+  const Ref message = trace::heap_text(text, kLongestMessage);
+  platform::release_pages(text, size);
+  return message;
+}
+
+format::Raised describe(const Reference& exception) {
+  return {trace::heap_text(in_utf8(exception.then(api.type)["__name__"]).bytes()),
+          record_message(exception),
+          {0, record_frames(exception)}};
+}
+
+Reference handled_exception() {
+  Object* type = nullptr;
+  Object* value = nullptr;
+  Object* traceback = nullptr;
+  api.get_handled(&type, &value, &traceback);
+  api.release(type);
+  api.release(traceback);
+  // Before 3.11 an extension can leave any object there.
+  Reference exception(value);
+  const Reference own_type = exception.then(api.type);
+  const bool is_exception = own_type && api.is_subtype(own_type.get(), *api.base_exception) != 0;
+  return is_exception ? std::move(exception) : Reference(nullptr);
+}
+
+// Its type and the line that raised it.
+uint64_t kind_of(const Reference& exception) {
+  Reference innermost = exception["__traceback__"];
+  while (Reference next = innermost["tb_next"]) innermost = std::move(next);
+  const Reference line = innermost["tb_lineno"];
+  const uint64_t file = hash_bytes(in_utf8(innermost["tb_frame"]["f_code"]["co_filename"]).bytes());
+  return mix(mix(file, key_of(exception.then(api.type).get())), line ? api.to_long(line.get()) : 0);
+}
+
+bool has_ended_thread(const Reference& traceback) {
+  return in_utf8(traceback["tb_frame"]["f_code"]["co_name"]).bytes() == "_bootstrap_inner";
+}
+
+// PyTracebackObject's first members, which no version has changed.
+struct TracebackBody {
+  Object* next;
+  Object* frame;
+  int instruction;
+};
+
+// Of where it was raised and caught, by address. Zero if that cannot be had.
+uint64_t signature_of(const Reference& exception, const Reference& traceback) {
+  if (api.code_of_frame == nullptr || !traceback) return 0;
+  const auto* entry = body_of<TracebackBody>(traceback.get());
+  if (entry == nullptr) return 0;
+  const Reference catcher = borrowed(entry->frame).then(api.code_of_frame);
+  while (entry->next != nullptr) entry = body_of<TracebackBody>(entry->next);
+  const Reference raiser = borrowed(entry->frame).then(api.code_of_frame);
+  if (!raiser) return 0;
+  const uint64_t place = mix(key_of(raiser.get()), api.line_at(raiser.get(), entry->instruction));
+  return mix(mix(place, key_of(catcher.get())), key_of(exception.then(api.type).get()));
+}
+
+struct Identity {
+  uint64_t kind;
+  format::Sighting sighting;
+};
+
+// Looking attributes up by name would slow a loop of exceptions by a fifth, so the last is kept.
+Identity identify(const Reference& exception, const Reference& traceback) {
+  using enum format::Sighting;
+  static constinit thread_local uint64_t last_signature = 0;
+  static constinit thread_local Identity last{};
+  const uint64_t signature = signature_of(exception, traceback);
+  if (std::exchange(last_signature, signature) != signature || signature == 0) {
+    last = {kind_of(exception), has_ended_thread(traceback) ? kEndedThread : kReported};
+  }
+  return last;
+}
+
+// One exception is read many times, by a report and by the next. A new one may have the address of
+// the last, and then it is new if the code that first read that is reading again.
+bool is_new_to_thread(const Reference& exception, uint64_t kind, bool may_recur) {
+  struct Reading {
+    uint64_t exception;
+    uint64_t reader;
+  };
+  static constinit thread_local Reading first{};
+  const Reading now = {mix(kind, key_of(exception.get())), stacks::python_fingerprint()};
+  if (now.exception == first.exception && (now.reader != first.reader || !may_recur)) return false;
+  first = now;
+  return true;
+}
+
+void record_caught(const Reference& exception, const Reference& traceback) {
+  if (trace::process() == nullptr && !is_worth_a_trace(own_message(exception))) return;
+  if (current_thread() == nullptr) return;
+  const auto [kind, sighting] = identify(exception, traceback);
+  if (!is_new_to_thread(exception, kind, sighting == format::Sighting::kReported)) return;
+  record_exception(sighting, kind, [&](format::Occurrence& occurrence) {
+    occurrence.exception = describe(exception);
+    Reference origin = raised_from(exception);
+    for (size_t depth = 2; depth < kLongestChain && raised_from(origin); ++depth) {
+      origin = raised_from(origin);
+    }
+    if (origin) occurrence.origin = describe(origin);
+  });
+  record_notebook_cells();
+}
+
 }  // namespace
+
+void record_if_reported(Object* traceback) {
+  const Reference exception = handled_exception();
+  const Reference own = exception.then(api.traceback_of);
+  if (own.get() == traceback) record_caught(exception, own);
+}
+
+void record_if_it_ended_thread() {
+  const Reference exception = handled_exception();
+  const Reference own = exception.then(api.traceback_of);
+  if (has_ended_thread(own)) record_caught(exception, own);
+}
 
 void record_if_uncaught(Reference exception) {
   if (!is_uncaught(exception)) return;
   for (size_t depth = 0; exception && depth < kLongestChain; ++depth) {
     const Reference message = own_message(exception);
-    // A forked child has no trace until it uses CUDA, and PyTorch stops it short of that.
-    const bool is_wanted =
-        trace::process() != nullptr || message.bytes().find("CUDA") != std::string_view::npos;
+    const bool is_wanted = is_worth_a_trace(message);
     Thread* const thread = is_wanted ? current_thread() : nullptr;
     if (thread == nullptr) return;
     const Reference type = in_utf8(exception.then(api.type)["__name__"]);

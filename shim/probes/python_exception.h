@@ -9,4 +9,9 @@ namespace gpushim::probes::python {
 // None of the program's code is run.
 void record_if_uncaught(Reference exception);
 
+// Records the exception that the thread is handling, if this is the start of its traceback.
+void record_if_reported(Object* traceback);
+// The same, if it has reached the outermost frame of a thread.
+void record_if_it_ended_thread();
+
 }  // namespace gpushim::probes::python

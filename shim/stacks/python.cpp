@@ -5,6 +5,7 @@
 
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
+#include "shim/stacks/notebook_files.h"
 #include "shim/stacks/python_layout.h"
 #include "shim/trace/process.h"
 
@@ -252,6 +253,7 @@ void stop_python_stacks_of_other_threads() {
 }
 
 Ref record_python_string(std::string_view bytes, uint16_t width) {
+  if (width == 1) add_notebook_file(bytes);
   return width == 1 ? trace::heap_text(bytes) : heap.intern_bytes(bytes);
 }
 

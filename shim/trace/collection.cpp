@@ -90,6 +90,17 @@ void Collection::keep_launch_sites() {
   in_order([this](Ref site) { keep(site); });
 }
 
+void Collection::keep_notebook_cells() {
+  for (uint32_t index = 0; index < heap_.capacity(); ++index) {
+    const Cell cell = heap_.cells_[index];
+    if (cell.tag.kind != format::CellKind::kNotebookCell) continue;
+    const Ref file = std::bit_cast<format::NotebookCell>(cell).file;
+    if (heap_.cell_of(file) != nullptr && heap_.is_used(heap_.layout_.index_of(file))) {
+      keep(heap_.layout_.ref(index, cell.tag.generation));
+    }
+  }
+}
+
 void Collection::rank(uint64_t value, uint32_t item) {
   if (ranked_count_ == heap_.capacity()) return;
   heap_.ranked_[ranked_count_++] = std::min<uint64_t>(value, UINT32_MAX) << 32 | item;

@@ -33,6 +33,8 @@ class Collection {
   void keep_pinned_graphs();
   // The busiest first.
   void keep_launch_sites();
+  // Those whose files have been kept.
+  void keep_notebook_cells();
 
   // For offering things in order: `in_order` visits those given to `rank`, the highest first.
   void rank(uint64_t value, uint32_t item);

@@ -17,6 +17,7 @@ constexpr size_t kIdentitySize = size_t{24} << 10;
 
 GPUSHIM_PER_PROCESS format::ProcessRecord* own_record = nullptr;
 GPUSHIM_PER_PROCESS uint32_t own_pid = 0;
+GPUSHIM_PER_PROCESS uint32_t signals = 0;
 GPUSHIM_PER_PROCESS Lock notes_lock;
 GPUSHIM_PER_PROCESS HandleTable<format::Id> noted;
 
@@ -58,13 +59,37 @@ void begin_process(format::Time loaded) {
   record.settings = settings;
   store_release(own_record, at<format::ProcessRecord>(append(record)));
   note_environment();
+  note_title();
+  if (!identity.parent_arguments.empty()) {
+    add_note({.kind = format::NoteKind::kParentArguments, .value = identity.parent_arguments});
+  }
 }
 
 format::ProcessRecord* process() { return load_acquire(own_record); }
 
+bool has_own_trace() { return process() != nullptr && own_pid == platform::process_id(); }
+
+void note_title() {
+  format::ShortName title = platform::name_of_process(own_pid);
+  common::mask_secrets(title);
+  process()->title = title;
+}
+
+format::SignalRecord& begin_signal(int32_t number, int32_t pid, const format::ShortName& name) {
+  platform::prepare_to_write_trace();
+  const uint32_t half = table(Section::kSignals).capacity / 2;
+  const uint32_t before = atomic_add(signals, 1) - 1;
+  const Id id = 1 + (before < half ? before : half + before % half);
+  format::SignalRecord& record = *at<format::SignalRecord>(id);
+  store_release(record.event, {});
+  record = {{}, number, platform::now(), pid, platform::thread_id(), {}, name};
+  raise_count(Section::kSignals, id);
+  return record;
+}
+
 void end_process(format::Ending ending, int32_t code) {
+  if (!has_own_trace()) return;
   format::ProcessRecord* record = process();
-  if (record == nullptr || own_pid != platform::process_id()) return;
   platform::prepare_to_write_trace();
   store_relaxed(record->ending_code, code);
   store_relaxed(record->ended, ending != format::Ending::kUnrecorded ? platform::now() : 0);

@@ -13,6 +13,15 @@ void begin_process(format::Time loaded);
 // Null until the trace has begun.
 format::ProcessRecord* process();
 
+// False also in a child that shares its parent's memory.
+bool has_own_trace();
+
+// Programs rename their workers at any time, so call this whenever it is cheap to.
+void note_title();
+
+// The caller completes it by writing its event. Safe in a signal handler.
+format::SignalRecord& begin_signal(int32_t number, int32_t pid, const format::ShortName& name);
+
 // Safe in a signal handler. It does nothing in a process with no trace, or in a child that shares
 // its parent's memory.
 void end_process(format::Ending ending, int32_t code);

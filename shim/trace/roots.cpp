@@ -4,6 +4,7 @@
 
 #include "shim/format/errors.h"
 #include "shim/format/evidence.h"
+#include "shim/format/exceptions.h"
 #include "shim/format/memory.h"
 #include "shim/format/process.h"
 #include "shim/trace/progress.h"
@@ -83,10 +84,30 @@ void keep_failures(Collection& collection) {
     for (const Failure& failure : error.latest) keep_failure(collection, failure);
     keep_failure(collection, error.first);
   }
+  for (const SignalRecord& signal : all<SignalRecord>()) collection.keep(signal.stacks);
   for (const HandleRecord& handle : all<HandleRecord>()) collection.keep(handle.stacks);
   for (const ContextRecord& context : all<ContextRecord>()) {
     collection.keep(context.creation_stacks);
   }
+}
+
+void keep_exceptions(Collection& collection) {
+  const std::span<ExceptionRecord> kinds = all<ExceptionRecord>();
+  const Time now = platform::now();
+  for (uint32_t index = 0; index < kinds.size(); ++index) {
+    const uint64_t milliseconds_ago = (now - std::min(now, kinds[index].last)) / 1'000'000;
+    collection.rank(UINT32_MAX - std::min<uint64_t>(milliseconds_ago, UINT32_MAX), index);
+  }
+  collection.in_order([&](uint32_t index) {
+    const ExceptionRecord& kind = kinds[index];
+    for (const Occurrence* each : {&kind.latest.front(), &kind.latest.back(), &kind.first}) {
+      for (const Raised* raised : {&each->exception, &each->origin}) {
+        collection.keep(raised->type);
+        collection.keep(raised->message);
+        collection.keep(raised->stacks);
+      }
+    }
+  });
 }
 
 void keep_events(Collection& collection) {

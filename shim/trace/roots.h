@@ -6,10 +6,12 @@
 
 namespace gpushim::trace {
 
-// Faults, errors, exceptions, the crash, calls in flight, and other things that happen seldom.
+// Faults, errors, the last exception, the crash, calls in flight, and other things that happen
+// seldom.
 void keep_failures(Collection& collection);
 
 // The newest first.
+void keep_exceptions(Collection& collection);
 void keep_events(Collection& collection);
 void keep_unfinished_events(Collection& collection);
 

@@ -4,6 +4,7 @@
 
 #include "shim/format/errors.h"
 #include "shim/format/evidence.h"
+#include "shim/format/exceptions.h"
 #include "shim/format/heap.h"
 #include "shim/format/memory.h"
 #include "shim/format/process.h"
@@ -36,6 +37,8 @@ constexpr std::array kShares = {
     share<ContextRecord>(2, 1, UINT16_MAX),
     share<StreamRecord>(15),
     share<ErrorRecord>(15, 48),
+    share<ExceptionRecord>(1, 16, 128),
+    share<SignalRecord>(0, 64),
     share<DeviceRecord>(0, 34),
     share<MemoryOwnerRecord>(2, 48),
     share<MemorySiteRecord>(30),

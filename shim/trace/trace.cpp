@@ -158,6 +158,8 @@ void publish_trace() {
 bool has_dropped_healthy_traces() { return thinned.healthy; }
 bool has_dropped_repeats() { return thinned.repeats; }
 
+const char* run_folder() { return folder.data(); }
+
 std::string_view trace_folder() { return has_file ? folder.data() : ""; }
 
 void raise_count(Section section, uint32_t count) {
@@ -194,8 +196,8 @@ format::Text text(std::string_view letters, Urgency urgency, size_t longest) {
                       [&](std::string_view masked) { return add_text(masked, urgency); });
 }
 
-Ref heap_text(std::string_view letters) {
-  return store_masked(letters, kLongestHeapText,
+Ref heap_text(std::string_view letters, size_t longest) {
+  return store_masked(letters, longest,
                       [](std::string_view masked) { return heap.intern_bytes(masked); });
 }
 

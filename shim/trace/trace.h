@@ -38,6 +38,8 @@ void publish_trace();
 // Whether making the trace has dropped earlier ones of the same run.
 bool has_dropped_healthy_traces();
 bool has_dropped_repeats();
+// Where the traces of this run go, whether or not there are any. Empty if there is nowhere.
+const char* run_folder();
 // Empty if the trace has no file.
 std::string_view trace_folder();
 
@@ -80,6 +82,6 @@ format::Text text(std::string_view letters, Urgency urgency = Urgency::kRoutine,
 
 // The same for the heap. It gives kLost if there is no room.
 inline constexpr size_t kLongestHeapText = size_t{16} << 10;
-Ref heap_text(std::string_view letters);
+Ref heap_text(std::string_view letters, size_t longest = kLongestHeapText);
 
 }  // namespace gpushim::trace

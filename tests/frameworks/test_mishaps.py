@@ -28,7 +28,8 @@ def test_the_latest_command_of_a_shell_is_reported(run):
 def test_a_trial_that_failed_does_not_hide_its_parents_failure(run):
     assert run(mishap("after_a_failed_trial", "returns"), **FAULT).cause == "kernel-fault"
     assert "KeyError" in said(run(mishap("after_a_failed_trial", "raises")))
-    assert "went on using the GPU" in said(run(mishap("after_a_failed_trial", "returns")))
+    (warning,) = run(mishap("after_a_failed_trial", "returns")).report["warnings"]
+    assert "The job went on after" in warning
     assert run(mishap("after_a_failed_trial", "misses_it")).cause == "out-of-memory"
 
 
@@ -92,7 +93,7 @@ def test_an_exception_that_a_prompt_showed_is_not_the_cause(run, status):
 @pytest.mark.parametrize("where", ["thread", "callback"])
 def test_an_exception_outlives_a_kill_during_the_exit(run, where):
     result = run(mishap("killed_while_exiting", where))
-    assert result.process["ending"]["kind"] == "vanished"
+    assert result.process["ending"] == {"kind": "signalled", "code": 9}
     assert result.cause == "framework-error"
     assert "KeyError" in said(result)
 

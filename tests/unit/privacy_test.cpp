@@ -84,6 +84,10 @@ TEST(Privacy, MasksOnlyLiteralsInSource) {
            "connect(f'postgres://<<me:abc>>@db/{name}')",
            "out = attention(query=q, key=k, token=tokens[0])",
            "batch = {'token': token, 'secret': load()}",
+           "# let's log in\nmagic('env', 'WANDB_API_KEY=<<abc')>>\nf(key=k)",
+           "f(key=k)  # password: <<abc>>",
+           "\"\"\"A 5\" disk.\"\"\"\nf(key=k)\nu = 'db password=<<abc>> x'",
+           "folder = 'C:\\\\'; f(key=k, colour='#fff', password='''<<abc>>''')",
            "if key == 'weight': modules = ['query', 'key', 'value']",
        }) {
     expect_masked(marked, mask_secrets_in_source);

@@ -171,6 +171,8 @@ TEST(AnyJob, KeepsItsCauseBesideAHealthyProcess) {
     const std::string cause = run.cause();
     TraceBuilder& healthy = run.add(any_below(800));
     healthy.now += any_below(800) * kSecond;
+    // The same command would be a retry.
+    healthy.set_arguments({"python", "monitor.py"});
     healthy.launch("monitor");
     healthy.end(Ending::kExited, 0);
     RC_ASSERT(run.cause() == cause);

@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--from-git", action="store_true", help="install the last commit, not the wheel"
     )
+
+
+def pytest_configure():
+    # `&` and nohup ignore these, and the jobs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

@@ -110,6 +110,17 @@ def test_ranks_at_a_glance(home, show):
     assert f"{names}   {fate}\n" in home.ask("report")
 
 
+def test_a_child_is_drawn_under_its_parent_and_coloured_by_its_role(home, show):
+    (home.folder / "parent.py").write_text(
+        "import subprocess, sys\nsubprocess.run([sys.executable, 'train.py'], check=True)\n"
+    )
+    home.train(script="parent.py", status=1, **THIRD_STEP_FAULTS)
+    page = show()
+    expect(page.locator(".branch-name")).to_contain_text(["parent.py", "└ pid"])
+    expect(page.locator(".life i")).to_have_class(["followed", "first"])
+    expect(page.locator(".story tbody tr")).to_contain_text(["train.py", "CalledProcessError"])
+
+
 def test_text_from_the_trace_stays_text(home, show):
     script = home.folder / f"{HOSTILE}.py"
     source = (home.folder / "train.py").read_text()

@@ -1,6 +1,7 @@
 // Numbers and lists as people read them.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -27,5 +28,11 @@ bool contains(std::string_view text, std::string_view part);
 std::string in_lower_case(std::string_view text);
 // What follows the last slash of either kind, since traces travel between systems.
 std::string_view base_name(std::string_view path);
+
+// The text of an array that is padded with zeros.
+template <size_t Size>
+std::string up_to_zero(const std::array<char, Size>& letters) {
+  return {letters.begin(), std::ranges::find(letters, '\0')};
+}
 
 }  // namespace gpushim

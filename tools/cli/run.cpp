@@ -118,6 +118,8 @@ void note_ending(const std::vector<std::string>& traces, const os::ChildEnding& 
   for (const std::string& path : traces) {
     try {
       const format::ProcessRecord record = load_process_record(path);
+      const bool has_succeeded = child.kind == format::Ending::kExited && child.code == 0;
+      if (has_succeeded && record.sent_signals[0].time != 0) record_command_succeeded(path);
       const std::optional<os::ChildEnding> ending = os::known_ending(record, child);
       if (!ending) continue;
       const Trace trace = load_trace(path);
@@ -134,14 +136,18 @@ void note_ending(const std::vector<std::string>& traces, const os::ChildEnding& 
 }
 
 // The kernel does not say whom it killed, so each process of this host that may have been is
-// marked.
+// marked, or else its parent.
 void note_memory_kills(const std::vector<std::string>& traces, uint64_t kills,
                        const os::Instant& now) {
   for (const std::string& path : traces) {
     try {
       const Trace trace = load_trace(path);
       const format::ProcessRecord& record = trace.process;
+      const auto is_killed_child = [](const format::SignalRecord& each) {
+        return each.event == format::SignalEvent::kChildKilled && each.number == kKillSignal;
+      };
       const bool may_be =
+          std::ranges::any_of(trace.signals, is_killed_child) ||
           record.ending == format::Ending::kUnrecorded ||
           (record.ending == format::Ending::kSignalled && record.ending_code == kKillSignal);
       if (may_be && trace.text(record.boot_id).starts_with(now.boot_id)) {
@@ -166,9 +172,19 @@ std::vector<std::string> without_secrets(const std::vector<std::string>& command
   return masked;
 }
 
+// Judging a healthy run would hold up its end for nothing.
+bool may_show_trouble(const std::string& trace) {
+  try {
+    return shows_trouble(trace);
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
 void report_failure(const std::vector<std::string>& traces, const std::vector<std::string>& command,
                     const Ending& ending, const std::string& folder) {
   const std::string outcome = fmt::format("{} {}", base_name(command[0]), ending.text());
+  if (!ending.failed() && std::ranges::none_of(traces, may_show_trouble)) return;
   if (traces.empty()) {
     complain(outcome +
              " and left no trace: it ended before using CUDA, or the shim could not record it.");
@@ -181,6 +197,7 @@ void report_failure(const std::vector<std::string>& traces, const std::vector<st
   }
   const std::string more =
       "gpushim report --full " + (report.subject().ran_on_windows ? cmd_word : shell_word)(folder);
+  if (report.verdict.is_healthy() && !ending.failed()) return;
   if (report.verdict.is_healthy()) {
     complain(
         fmt::format("{}, but none of its processes that used CUDA failed. See: {}", outcome, more));
@@ -240,7 +257,7 @@ int run(const Arguments& arguments) {
     }
     // A launcher stops the other ranks when one fails, and their reports would bury that one's.
     const bool was_stopped = is_inside_rank() && ending.killed() && ending.code != kKillSignal;
-    if (ending.failed() && !was_stopped && settings.quiet == 0 && settings.disable == 0) {
+    if (!was_stopped && !ending.interrupted() && settings.quiet == 0 && settings.disable == 0) {
       report_failure(is_inside_rank() ? own_traces(traces, child.pid) : traces, command, ending,
                      folder);
     }

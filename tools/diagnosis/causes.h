@@ -12,7 +12,7 @@ namespace gpushim {
 enum class Cause {
   kHardware, kSharedMemoryPressure, kWatchdog, kKernelFault, kForkAfterInit, kStubDriver,
   kDriverMismatch, kNoDevice, kDriverMissing, kDriverTooOld, kLaunchConfig, kLibraryMixed,
-  kLibraryNoMemory, kLibraryMissing, kPinnedHostMemory, kLimitReached, kPoolStarvedLibrary,
+  kLibraryNoMemory, kLibraryMissing, kPinnedHostMemory, kDevShmFull, kLimitReached, kPoolStarvedLibrary,
   kOtherProcess, kGrowthFragmented, kOutOfMemory, kLibraryTooOld, kNoKernelImage, kPtxTooNew,
   kJitCache, kLibraryCrash, kHang, kKilled, kFrameworkError, kUnknown, kNone, kNoTraces,
 };
@@ -65,6 +65,7 @@ inline constexpr CauseRow kRows[] = {
     {kLibraryNoMemory, "library-no-memory", "Library not mapped", explains(kJitCache), kHostMemory},
     {kLibraryMissing, "library-missing", "Missing library", explains(kJitCache)},
     {kPinnedHostMemory, "pinned-host-memory", "Pinning failed", 0, kHostMemory},
+    {kDevShmFull, "dev-shm-full", "No room in /dev/shm"},
     {kLimitReached, "limit-reached", "gpushim's limit reached", kFullGpu, kGpuMemory},
     {kPoolStarvedLibrary, "pool-starved-library", "A pool starved a library",
      explains(kOutOfMemory), kGpuMemory},

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "tools/base/words.h"
+
 namespace gpushim {
 namespace {
 
@@ -22,9 +24,10 @@ bool displaces(const Verdict& one, const Verdict& other) {
 Verdict no_failure(const Process& process) {
   if (process.ending.killed()) {
     return {Cause::kNone, kLikely,
-            "No failure: a worker was ended by a signal, and its parent exited normally."};
+            "No failure: the job itself stopped this worker, and then ended well."};
   }
-  return {Cause::kNone, process.has_every_error ? kCertain : kPossible,
+  return {Cause::kNone,
+          process.has_every_error && !process.ending.is_status_unknown ? kCertain : kPossible,
           "No failure{}: the program {}.", process.ending.is_running() ? " so far" : "",
           process.ending.text()};
 }
@@ -35,12 +38,35 @@ void weigh_link_to_end(const Case& facts, Verdict& verdict) {
   if (symptom.kind != Symptom::Kind::kFailedCall || facts.ending.confirms(symptom.time)) return;
   if (!facts.exceptions.empty()) {
     verdict.limit_to(kLikely);
-    const std::string sentence = "Python ended with " + facts.exceptions[0].headline();
+    const std::string sentence = (facts.ending.caught ? "It then raised " : "Python ended with ") +
+                                 facts.exceptions[0].headline();
     if (std::ranges::count(verdict.evidence, sentence) == 0) verdict.evidence.push_back(sentence);
   } else if (symptom.error->record.next_allocation != 0) {
     verdict.limit_to(kLikely);
     verdict.because("A much smaller allocation then succeeded, but no kernel was launched again.");
   }
+}
+
+// Only time joins an exception that was caught to what followed.
+void weigh_caught(const Case& facts, Verdict& verdict) {
+  using format::Sighting;
+  const std::optional<Caught>& caught = facts.ending.caught;
+  if (!caught || facts.symptom.is_fault() || facts.symptom.kind == Symptom::Kind::kSignal) return;
+  if (caught->sighting == Sighting::kTerminated) {
+    return verdict.because("Nothing caught that exception, so C++ called std::terminate.");
+  }
+  if (caught->sighting == Sighting::kThrown) verdict.limit_to(kLikely);
+  // multiprocessing catches what ends a worker, which to its user is no catching.
+  const bool gave_up = facts.ending.kind == Ending::Kind::kExited && facts.ending.code != 0;
+  if (gave_up && caught->count == 1 && caught->sighting == Sighting::kReported) return;
+  const bool stopped =
+      facts.process.activity.last_launch < caught->last && !facts.process.is_idle();
+  verdict.because(
+      "{} {}{} into the run{}.",
+      caught->sighting == Sighting::kEndedThread ? "A thread died of it" : "The program caught it",
+      caught->count > 1 ? fmt::format("{} times, the last ", number_text(caught->count)) : "",
+      duration_text(elapsed(facts.process.began, caught->last)),
+      stopped ? ", and launched nothing after that" : "");
 }
 
 }  // namespace
@@ -71,12 +97,13 @@ Verdict choose_verdict(const std::vector<Verdict>& candidates) {
 
 Verdict diagnose(const Job& job, const Member& member) {
   if (member.symptom.kind == Symptom::Kind::kNone) return no_failure(member.process);
-  const Case facts{job, member.process, member.symptom};
+  const Case facts{job, member, member.process, member.symptom};
   std::vector<Verdict> candidates;
   for (const auto propose : rules()) {
     Proposal proposal = propose(facts);
     if (!proposal) continue;
     weigh_link_to_end(facts, *proposal);
+    weigh_caught(facts, *proposal);
     if (proposal->stack.empty()) proposal->stack = member.symptom.stack;
     candidates.push_back(std::move(*proposal));
   }

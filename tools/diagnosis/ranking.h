@@ -12,6 +12,7 @@ namespace gpushim {
 // What a rule is given: a process that has a symptom, and the job around it.
 struct Case {
   const Job& job;
+  const Member& member;
   const Process& process;
   const Symptom& symptom;
   const Evidence& evidence = process.evidence;

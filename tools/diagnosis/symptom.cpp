@@ -44,26 +44,34 @@ Symptom stall(const Process& process) {
   return {kStall, process.ending.time, call.stack, nullptr, nullptr, &call, stalled};
 }
 
+// A parent may trip over a child's death before it asks for the status.
+format::Time earliest_death(const Process& process) {
+  constexpr uint64_t kSlowParent = 10 * kOneSecond;
+  const Ending& ending = process.ending;
+  if (!ending.was_collected) return ending.failed_at();
+  return std::max(
+      {saturating_sub(ending.time, kSlowParent), process.activity.last_work, process.began});
+}
+
 }  // namespace
 
-Symptom find_symptom(const Process& process, const Process* parent) {
+Symptom find_symptom(const Process& process, bool was_dismissed) {
   const Ending& ending = process.ending;
   const std::optional<Error>& failure = process.failure;
   if (process.has_fault()) {
     return {kFault, failure->record.time, line_of_suspects(process), &*failure, &*failure};
   }
-  if (ending.killed()) {
-    // A parent that is doing well ends its pool of workers with a signal.
-    const bool was_dismissed = !failure && parent != nullptr && !parent->ending.failed() &&
-                               parent->ending.kind == Ending::Kind::kExited;
-    return {was_dismissed ? kNone : kSignal, ending.time};
+  if (ending.killed() || ending.exceptions.is_about(Topic::kGotSignal)) {
+    if (!failure && was_dismissed) return {kNone, ending.time};
+    if (ending.signal) return {kSignal, ending.signal->time, ending.signal->stack};
+    return {kSignal, earliest_death(process)};
   }
   if (failure && failure->outcome == Outcome::kUnrecovered) return failed_call(process, *failure);
   if (!ending.exceptions.empty())
     return {kException, ending.failed_at(), ending.exceptions[0].stack};
-  if (ending.crashed()) return {kCrash, ending.time, ending.crash_stack};
+  if (ending.crashed()) return {kCrash, earliest_death(process), ending.crash_stack};
   if (ending.is_running()) return stall(process);
-  return {ending.failed() ? kExit : kNone, ending.time};
+  return {ending.failed() ? kExit : kNone, earliest_death(process)};
 }
 
 }  // namespace gpushim

@@ -34,7 +34,7 @@ struct Symptom {
   }
 };
 
-// `parent` is null if that left no trace.
-Symptom find_symptom(const Process& process, const Process* parent);
+// `was_dismissed`: if a signal ended it, that was the job's way of saying that it was not needed.
+Symptom find_symptom(const Process& process, bool was_dismissed);
 
 }  // namespace gpushim

@@ -16,25 +16,33 @@ struct Signal {
   int32_t number;
   const char* name;
   Origin origin;
+  const char* meaning = "";
 };
 
+constexpr const char* kWarningOfLimit =
+    "Schedulers send that as a warning of the time limit, and it kills unless it is handled.";
+
 constexpr std::array<Signal, 18> kSignals = {{
-    {1, "SIGHUP", Origin::kOutside},
+    {1, "SIGHUP", Origin::kOutside,
+     "That usually means that its terminal or SSH connection closed."},
     {kInterruptSignal, "SIGINT", Origin::kOther},
-    {3, "SIGQUIT", Origin::kOutside},
+    {kQuitSignal, "SIGQUIT", Origin::kOutside, "That is usually Ctrl-\\ at its terminal."},
     {4, "SIGILL", Origin::kCrash},
     {5, "SIGTRAP", Origin::kCrash},
     {kAbortSignal, "SIGABRT", Origin::kCrash},
     {7, "SIGBUS", Origin::kCrash},
     {8, "SIGFPE", Origin::kCrash},
-    {kKillSignal, "SIGKILL", Origin::kOutside},
-    {10, "SIGUSR1", Origin::kOutside},
+    {kKillSignal, "SIGKILL", Origin::kOutside,
+     "That is usually the host running out of memory, a scheduler whose grace period has passed, "
+     "or kill -9."},
+    {10, "SIGUSR1", Origin::kOutside, kWarningOfLimit},
     {11, "SIGSEGV", Origin::kCrash},
-    {12, "SIGUSR2", Origin::kOutside},
+    {12, "SIGUSR2", Origin::kOutside, kWarningOfLimit},
     {13, "SIGPIPE", Origin::kOther},
     {14, "SIGALRM", Origin::kOther},
-    {kTerminateSignal, "SIGTERM", Origin::kOutside},
-    {24, "SIGXCPU", Origin::kOutside},
+    {kTerminateSignal, "SIGTERM", Origin::kOutside,
+     "That is usually a scheduler's time limit or preemption, a container being stopped, or kill."},
+    {24, "SIGXCPU", Origin::kOutside, "That means that it had used up its limit of CPU time."},
     {25, "SIGXFSZ", Origin::kOther},
     {31, "SIGSYS", Origin::kOther},
 }};
@@ -81,6 +89,8 @@ format::Time last_sign_of_life(const Trace& trace) {
   for (const auto& thread : trace.threads) time = std::max(time, thread.entered);
   for (const auto& thread : trace.threads) time = std::max(time, thread.library_entered);
   for (const auto& note : trace.notes) time = std::max(time, note.time);
+  for (const auto& signal : trace.signals) time = std::max(time, signal.time);
+  for (const auto& kind : trace.exceptions) time = std::max(time, kind.last);
   for (const auto& handle : trace.handles) time = std::max(time, handle.left);
   for (const auto& error : trace.errors) time = std::max(time, error.latest[error.count % 2].time);
   return trace.fault ? std::max(time, trace.fault->failure.time) : time;
@@ -126,6 +136,59 @@ ExceptionChain find_exceptions(const Trace& trace, TraceSymbols& symbols, const 
   return ExceptionChain(std::move(chain));
 }
 
+// A program may be given minutes to save its work before SIGKILL. A signal long before any other
+// ending was one that it is used to.
+std::optional<SignalEvent> find_last_straw(const std::vector<SignalEvent>& signals,
+                                           const Ending& ending) {
+  const bool was_signalled = ending.kind == Ending::Kind::kSignalled;
+  const bool was_forced =
+      ending.kind == Ending::Kind::kVanished || (was_signalled && ending.code == kKillSignal);
+  const uint64_t patience = (was_forced ? 300 : 60) * kOneSecond;
+  if (!was_signalled && !was_forced && (ending.kind != Ending::Kind::kExited || ending.code == 0)) {
+    return std::nullopt;
+  }
+  for (const SignalEvent& each : signals) {
+    if (each.kind != format::SignalEvent::kReceived) continue;
+    const bool is_fatal = was_signalled && each.number == ending.code;
+    const bool is_request = each.number == kTerminateSignal || each.number == kQuitSignal ||
+                            (each.number == kInterruptSignal && ending.exceptions.empty());
+    if ((is_fatal || is_request) && elapsed(each.time, ending.time) <= patience) return each;
+  }
+  return std::nullopt;
+}
+
+void find_kind(const Trace& trace, TraceSymbols& symbols, const os::Instant& now, Ending& ending) {
+  const format::ProcessRecord& process = trace.process;
+  const format::SentSignal& last_sent = process.sent_signals.back();
+  ending.time = process.ended;
+  if (process.ending == format::Ending::kExited || process.ending == format::Ending::kSignalled) {
+    ending.kind = process.ending == format::Ending::kExited ? Ending::Kind::kExited
+                                                            : Ending::Kind::kSignalled;
+    ending.code = process.ending_code;
+    ending.crashed_thread = process.crashed_thread;
+    ending.was_sent = trace.note(format::NoteKind::kSignalSender) != nullptr;
+    ending.crash_stack =
+        symbols.stack_or_inferred(process.crash_stacks, process.crashed_thread, process.ended);
+  } else if (process.ending == format::Ending::kReplaced) {
+    ending.kind = Ending::Kind::kReplaced;
+  } else if (trace.is_live) {
+    ending.kind = Ending::Kind::kRunning;
+    ending.time = present(trace, now);
+  } else if (last_sent.signal == kKillSignal) {
+    ending.kind = Ending::Kind::kSignalled;
+    ending.code = kKillSignal;
+  } else if (trace.note(format::NoteKind::kExitsUnseen) != nullptr) {
+    ending.kind = Ending::Kind::kExited;
+    ending.is_status_unknown = true;
+  }
+  if (ending.kind == Ending::Kind::kSignalled && ending.code == kKillSignal &&
+      last_sent.signal == kKillSignal) {
+    ending.time = last_sent.time;
+  }
+  ending.was_collected = ending.time == 0 && process.collected != 0;
+  if (ending.time == 0) ending.time = std::max(process.collected, last_sign_of_life(trace));
+}
+
 }  // namespace
 
 format::Time Ending::failed_at() const {
@@ -154,12 +217,17 @@ bool Ending::left_no_stack() const {
 }
 
 bool Ending::killed() const {
-  if (!exceptions.empty()) return false;
+  // What a program raises on its way out is no failure of its own, unless the GPU says so.
+  const bool gave_way = signal && !interrupted() &&
+                        (exceptions.empty() || (signal->time < exceptions[0].time &&
+                                                exceptions.relevance() != Relevance::kStated));
+  if (gave_way || !exceptions.empty()) return gave_way;
   return kind == Kind::kVanished ||
          (kind == Kind::kSignalled && (find_signal(code).origin == Origin::kOutside || was_sent));
 }
 
 bool Ending::interrupted() const {
+  if (signal && signal->number == kInterruptSignal) return !signal->is_from_job;
   return (kind == Kind::kSignalled && code == kInterruptSignal) ||
          (kind == Kind::kExited && (code == 128 + kInterruptSignal ||
                                     static_cast<uint32_t>(code) == format::kWindowsControlC));
@@ -182,6 +250,7 @@ std::string Ending::text() const {
       return "vanished";
     case Kind::kExited:
       if (crashed()) break;
+      if (is_status_unknown) return "ended with an unknown status";
       return code == 0 ? "exited normally" : fmt::format("exited with status {}", code);
     case Kind::kSignalled:
       break;
@@ -190,32 +259,26 @@ std::string Ending::text() const {
   return fmt::format("{} {}", crashed() ? "crashed with" : "was killed by", signal_name(code));
 }
 
-Ending find_ending(const Trace& trace, TraceSymbols& symbols, const os::Instant& now) {
-  const format::ProcessRecord& process = trace.process;
+Ending find_ending(const Trace& trace, TraceSymbols& symbols, const os::Instant& now,
+                   const std::vector<SignalEvent>& signals, const std::vector<Caught>& caught,
+                   const Caught* passed_on) {
   Ending ending;
-  ending.time = process.ended;
-  switch (process.ending) {
-    case format::Ending::kExited:
-    case format::Ending::kSignalled:
-      ending.kind = process.ending == format::Ending::kExited ? Ending::Kind::kExited
-                                                              : Ending::Kind::kSignalled;
-      ending.code = process.ending_code;
-      ending.crashed_thread = process.crashed_thread;
-      ending.was_sent = trace.note(format::NoteKind::kSignalSender) != nullptr;
-      ending.crash_stack =
-          symbols.stack_or_inferred(process.crash_stacks, process.crashed_thread, process.ended);
-      break;
-    case format::Ending::kReplaced:
-      ending.kind = Ending::Kind::kReplaced;
-      break;
-    default:
-      ending.kind = trace.is_live ? Ending::Kind::kRunning : Ending::Kind::kVanished;
-      ending.time = trace.is_live ? present(trace, now) : 0;
-  }
-  if (ending.time == 0) ending.time = last_sign_of_life(trace);
+  find_kind(trace, symbols, now, ending);
   ending.exceptions = find_exceptions(trace, symbols, ending);
+  ending.signal = find_last_straw(signals, ending);
+  const Caught* unrecovered =
+      passed_on != nullptr ? passed_on : find_unrecovered(trace, caught, ending);
+  if (unrecovered == nullptr) return ending;
+
+  ending.caught = *unrecovered;
+  std::vector<PythonException> chain = ending.exceptions;
+  chain.insert(chain.end(), unrecovered->latest.begin(), unrecovered->latest.end());
+  chain[ending.exceptions.size()].time = unrecovered->last;
+  ending.exceptions = ExceptionChain(std::move(chain));
   return ending;
 }
+
+std::string_view signal_meaning(int32_t number) { return find_signal(number).meaning; }
 
 std::string signal_name(int32_t number) {
   if (format::is_windows_crash(number)) return windows_exception_name(number);

@@ -5,7 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "tools/facts/exception.h"
+#include "tools/facts/caught.h"
+#include "tools/facts/signals.h"
 #include "tools/platform/host.h"
 #include "tools/symbols/symbols.h"
 
@@ -13,6 +14,7 @@ namespace gpushim {
 
 // As Linux numbers them, whichever system reads the trace.
 inline constexpr int32_t kInterruptSignal = 2;
+inline constexpr int32_t kQuitSignal = 3;
 inline constexpr int32_t kAbortSignal = 6;
 inline constexpr int32_t kKillSignal = 9;
 inline constexpr int32_t kTerminateSignal = 15;
@@ -32,8 +34,16 @@ struct Ending {
   Stack crash_stack;
   // Another process sent the signal, though it is of a kind that a crash raises.
   bool was_sent = false;
-  // Empty unless the main thread died of one. It may then have been killed, or got stuck.
+  // Its runtime does not tell how it ends, and nothing collected its status.
+  bool is_status_unknown = false;
+  // Its parent found it dead at `time`, and it may have been so for a while.
+  bool was_collected = false;
+  // The one that it never got over. It may have lived on, been killed, or exited with 0.
   ExceptionChain exceptions;
+  // Those that it caught, if that exception, or the last of its chain, is one of them.
+  std::optional<Caught> caught;
+  // The first that led to its end, whether that killed it or it gave way.
+  std::optional<SignalEvent> signal;
 
   bool is_running() const { return kind == Kind::kRunning; }
   // When its exception ended it, or else when it ended.
@@ -52,7 +62,7 @@ struct Ending {
   bool crashed() const;
   // A crash on Windows that no handler saw, as none sees an abort.
   bool left_no_stack() const;
-  // By something outside, other than Ctrl-C.
+  // By a signal other than Ctrl-C, before any exception of its own.
   bool killed() const;
   bool interrupted() const;
   bool failed() const;
@@ -60,7 +70,13 @@ struct Ending {
   std::string text() const;
 };
 
-Ending find_ending(const Trace& trace, TraceSymbols& symbols, const os::Instant& now);
+// `passed_on` is one of those that it caught, if another process died of that.
+Ending find_ending(const Trace& trace, TraceSymbols& symbols, const os::Instant& now,
+                   const std::vector<SignalEvent>& signals, const std::vector<Caught>& caught,
+                   const Caught* passed_on);
+
+// What such a signal is usually for, as a sentence; or empty.
+std::string_view signal_meaning(int32_t number);
 
 // Also names the exit code of a crash on Windows.
 std::string signal_name(int32_t number);

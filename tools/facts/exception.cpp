@@ -71,6 +71,18 @@ const Pattern kPatterns[] = {
     {kLostPeer, {"nccl communicator was aborted"}},
     {kLostPeer, {"collective operation timeout"}},
     {kLostPeer, {"distnetworkerror"}},
+    {kLostWorker, {"actordiederror"}},
+    {kLostWorker, {"workercrashederror"}},
+    {kLostWorker, {"brokenprocesspool"}},
+    {kLostWorker, {"processexitedexception"}},
+    {kLostWorker, {"dataloader worker", "exited unexpectedly"}},
+    {kLostWorker, {"dataloader worker", "is killed by signal"}},
+    {kGotSignal, {"signalexception", "got signal"}},
+    {kSharedMemoryFull, {"error while creating shared memory segment"}},
+    {kSharedMemoryFull, {"failed to extend /dev/shm*"}},
+    {kSharedMemoryFull, {"insufficient shared memory"}},
+    {kSharedMemoryFull, {"out of shared memory", "dataloader*"}},
+    {kSharedMemoryFull, {"unable to", "</torch_*", "no space left on device"}},
 };
 
 constexpr std::array kGpuWords = {"cuda", "gpu",     "gpus",   "nvidia", "dnn",       "cudnn*",
@@ -114,11 +126,11 @@ std::string PythonException::headline() const {
     const size_t start = line.find_first_not_of(" \t\r");
     if (start == std::string::npos) continue;
     std::string text = clipped(type + ": " + line.substr(start), kLongest);
-    // After a mere heading, a known message further down says more.
+    // A known message further down says more than a heading or a wrapper's words.
     const auto is_said = [&, lower = in_lower_case(text)](const Pattern& each) {
       return each.topic != kOutOfMemory && matches(lower, each);
     };
-    if (first.empty() ? !text.ends_with(':') : std::ranges::any_of(kPatterns, is_said)) return text;
+    if (std::ranges::any_of(kPatterns, is_said)) return text;
     if (first.empty()) first = text;
   }
   return first.empty() ? type : first;
@@ -166,6 +178,14 @@ bool ExceptionChain::names(const common::LibraryFamily& family) const {
 bool ExceptionChain::quotes(std::string_view text) const {
   const auto has = [&](auto& each) { return contains(searched_text(each), in_lower_case(text)); };
   return !text.empty() && std::ranges::any_of(*this, has);
+}
+
+// The type may have a module's name before it, and a KeyError's message is quoted.
+bool ExceptionChain::passes_on(const PythonException& other) const {
+  constexpr size_t kTelling = 60;
+  const std::string_view message = other.message;
+  return quotes(other.type) &&
+         (message.empty() || quotes(message.substr(0, std::min(message.find('\n'), kTelling))));
 }
 
 // From "trying to allocate 4.88GiB", "to allocate 1048576 bytes" or "Tried to allocate 2.00 GiB".

@@ -31,6 +31,12 @@ enum class Topic {
   kNoGpuOperation,
   // A library of collectives found another rank dead or silent.
   kLostPeer,
+  // A pool or a loader found that a worker had died.
+  kLostWorker,
+  // A launcher was told to stop.
+  kGotSignal,
+  // NCCL or a data loader found no room in /dev/shm.
+  kSharedMemoryFull,
 };
 
 // How much it has to do with the GPU, least first.
@@ -52,7 +58,7 @@ struct PythonException {
   // When the interpreter began to shut down, or at the latest when it had.
   format::Time time = 0;
 
-  // "KeyError: 'label'", from the message's first line that says anything.
+  // "KeyError: 'label'", from the message's first line that is known, or else that says anything.
   std::string headline() const;
 };
 
@@ -70,6 +76,9 @@ class ExceptionChain : public std::vector<PythonException> {
   bool names(const common::LibraryFamily& family) const;
   // For text from elsewhere in the trace, such as a file's name. False if that is empty.
   bool quotes(std::string_view text) const;
+
+  // Whether it repeats another process's exception, as a pool's or a loader's does.
+  bool passes_on(const PythonException& other) const;
 
   // What an out-of-memory error says that it asked for, or zero; and whether it says on this GPU.
   uint64_t requested_bytes() const;

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 
+#include "tools/base/words.h"
 #include "tools/facts/process.h"
 
 namespace gpushim {
@@ -109,8 +110,7 @@ class Builder {
     failure.host_available_bytes = noted.host_available_bytes;
     failure.refusal = noted.refusal;
     for (const format::DeviceUser& user : noted.users) {
-      const std::string name(user.name.begin(), std::find(user.name.begin(), user.name.end(), 0));
-      if (user.pid != 0) failure.users.push_back({user.pid, name, user.bytes});
+      if (user.pid != 0) failure.users.push_back({user.pid, up_to_zero(user.name), user.bytes});
     }
     return failure;
   }

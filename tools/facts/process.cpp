@@ -1,5 +1,7 @@
 #include "tools/facts/process.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "tools/base/words.h"
@@ -40,6 +42,37 @@ void read_notes(const Trace& trace, Process& process) {
   }
 }
 
+void identify(const Trace& trace, Process& process) {
+  using format::NoteKind;
+  if (const format::NoteRecord* parents = trace.note(NoteKind::kParentArguments)) {
+    process.parent_arguments = split(trace.text(parents->value), '\0');
+  }
+  process.is_worker =
+      !process.parent_arguments.empty() || trace.note(NoteKind::kForkedFrom) != nullptr;
+  process.is_notebook = std::ranges::count(process.arguments, "ipykernel_launcher") != 0;
+  process.ran_under_gpushim = trace.note(NoteKind::kUnderRun) != nullptr;
+  process.command_succeeded = trace.process.command_succeeded != 0;
+  const auto is_python = [](const std::string& path) {
+    return base_name(path).starts_with("python");
+  };
+  process.is_renamed =
+      is_python(process.executable) && !process.arguments.empty() &&
+      !is_python(process.arguments[0]) && trace.process.title[0] != 0 &&
+      std::ranges::count(process.arguments, "") + 1 >= std::ssize(process.arguments);
+  if (!trace.contexts.empty()) process.gpu = trace.device_of(trace.contexts.size());
+
+  // The system cuts a name short, and PyTorch gives every process the same.
+  const std::string title = up_to_zero(trace.process.title);
+  const auto is_default = [&](const std::string& word) {
+    return base_name(word).starts_with(title);
+  };
+  if (!is_default(process.executable) &&
+      (process.is_renamed || std::ranges::none_of(process.arguments, is_default)) &&
+      title != "pt_main_thread") {
+    process.title = title;
+  }
+}
+
 bool needs_window(const Process& process) {
   const std::vector<CallInFlight>& calls = process.activity.in_flight;
   const bool was_waiting =
@@ -51,9 +84,12 @@ bool needs_window(const Process& process) {
 }  // namespace
 
 std::string Process::name() const {
-  const std::string_view program = base_name(arguments.empty() ? executable : arguments[0]);
-  for (size_t index = 1; program.starts_with("python") && index < arguments.size(); ++index) {
-    const std::string& word = arguments[index];
+  if (is_notebook) return "The notebook";
+  if (is_renamed && parent_arguments.empty()) return "A Python process";
+  const std::vector<std::string>& words = parent_arguments.empty() ? arguments : parent_arguments;
+  const std::string_view program = base_name(words.empty() ? executable : words[0]);
+  for (size_t index = 1; program.starts_with("python") && index < words.size(); ++index) {
+    const std::string& word = words[index];
     if (word == "-c" || word == "-") break;
     if (word == "-W" || word == "-X") {
       ++index;
@@ -62,6 +98,23 @@ std::string Process::name() const {
     }
   }
   return program.empty() ? "The program" : std::string(program);
+}
+
+std::string Process::description() const {
+  if (rank) return {};
+  std::vector<std::string> parts;
+  const std::string local_rank = variable("LOCAL_RANK");
+  if (!title.empty()) parts.push_back(title);
+  if (inherited_rank) {
+    parts.push_back(fmt::format("worker of rank {}", *inherited_rank));
+  } else if (!local_rank.empty()) {
+    parts.push_back((is_worker && is_idle() ? "worker of local rank " : "local rank ") +
+                    local_rank);
+  } else if (is_worker && title.empty()) {
+    parts.emplace_back(trace_path.empty() ? "child" : "worker");
+  }
+  if (gpu && !parts.empty()) parts.push_back(fmt::format("GPU {}", *gpu));
+  return joined(parts, ", ");
 }
 
 std::string Process::place(const Stack& stack) const {
@@ -78,7 +131,8 @@ std::string Process::variable(const std::string& name) const {
   return environment.contains(name) ? environment.at(name) : "";
 }
 
-Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now) {
+Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now,
+                std::optional<format::Time> passed_on) {
   const format::ProcessRecord& record = trace.process;
   TraceSymbols names(trace, symbols);
   Process process;
@@ -99,7 +153,12 @@ Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now) {
 
   process.began = record.loaded != 0 ? record.loaded : record.started;
   process.began_unix_ns = trace.unix_ns(process.began);
-  process.ending = find_ending(trace, names, now);
+  identify(trace, process);
+  process.signals = find_signals(trace, names);
+  process.caught = find_caught(trace, names);
+  const auto quoted = std::ranges::find(process.caught, passed_on, &Caught::last);
+  process.ending = find_ending(trace, names, now, process.signals, process.caught,
+                               quoted != process.caught.end() ? &*quoted : nullptr);
   process.activity = find_activity(trace, names, process.ending);
   process.evidence = find_evidence(trace, names);
   process.errors = judge_errors(trace, names, process.ending, process.evidence);

@@ -25,6 +25,7 @@ struct ChangedVariable {
 };
 
 struct Process {
+  // Empty for a child that never used CUDA, and is known only by the status that it left.
   std::string trace_path;
   uint32_t pid = 0;
   uint32_t parent_pid = 0;
@@ -33,6 +34,21 @@ struct Process {
   std::optional<uint32_t> rank;
   // Filled in if it has a rank.
   JobFacts job;
+  // It shares this rank's variables with the process that holds it, or with its fellow workers.
+  std::optional<uint32_t> inherited_rank;
+  // It was forked, or started by multiprocessing.
+  bool is_worker = false;
+  bool is_notebook = false;
+  bool ran_under_gpushim = false;
+  bool command_succeeded = false;
+  // Its arguments were overwritten with a title.
+  bool is_renamed = false;
+  // What it called itself, if that is not its program's name.
+  std::string title;
+  // The one on which it made its last context.
+  std::optional<int32_t> gpu;
+  // For a worker that cannot be started by hand.
+  std::vector<std::string> parent_arguments;
   std::string executable;
   std::vector<std::string> arguments;
   std::string directory;
@@ -47,6 +63,8 @@ struct Process {
   format::Time began = 0;
   uint64_t began_unix_ns = 0;
   Ending ending;
+  std::vector<SignalEvent> signals;
+  std::vector<Caught> caught;
   // How many processes the kernel killed for want of memory, if this may be one of them.
   uint32_t memory_kills = 0;
 
@@ -67,6 +85,9 @@ struct Process {
 
   // The script, or else the program: "train.py".
   std::string name() const;
+  // What tells it from the job's other processes besides its pid: "worker of rank 0, GPU 2".
+  std::string description() const;
+  bool is_idle() const { return !evidence.first_context && errors.empty(); }
   uint64_t duration_ns() const { return elapsed(began, ending.time); }
   uint64_t unix_ns(format::Time time) const { return began_unix_ns + (time - began); }
   bool has_fault() const { return failure && failure->outcome == Outcome::kFault; }
@@ -78,6 +99,8 @@ struct Process {
   std::string at(const Stack& stack) const;
 };
 
-Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now);
+// `passed_on` is when it last caught an exception that another process then died of.
+Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now,
+                std::optional<format::Time> passed_on = {});
 
 }  // namespace gpushim

@@ -107,10 +107,17 @@ std::vector<std::string> find_warnings(const Trace& trace, const Process& proces
       warnings.push_back(ignored_error(process, error));
   }
   if (!process.driver_path.empty() && process.activity.total_calls == 0 &&
-      !trace.has_lost_records) {
+      !trace.has_lost_records && trace.note(format::NoteKind::kForkedFrom) == nullptr) {
     warnings.push_back(fmt::format(
         "The driver was loaded, but no call to it was seen.{}",
         process.ran_on_windows ? "" : " A library opened with RTLD_DEEPBIND gets past the shim."));
+  }
+  for (const Caught& each : process.caught) {
+    const bool is_cause = process.ending.caught && process.ending.caught->last == each.last;
+    if (each.sighting == format::Sighting::kEndedThread && !is_cause) {
+      warnings.push_back(fmt::format("A thread died{} of {}", process.at(each.latest[0].stack),
+                                     each.latest[0].headline()));
+    }
   }
   add_fall_back(process, warnings);
   add_memory_warnings(process, warnings);

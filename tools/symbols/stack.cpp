@@ -38,7 +38,7 @@ std::vector<Frame> Stack::python_frames() const {
   std::vector<Frame> frames;
   for (const PythonCall* call = python; call != nullptr && frames.size() < kMaxCalls;
        call = call->caller) {
-    frames.push_back({*call->function, *call->file, call->line, {}, 0, false});
+    frames.push_back({*call->function, *call->file, call->line, {}, 0, false, *call->source});
   }
   return frames;
 }

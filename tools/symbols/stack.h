@@ -22,6 +22,8 @@ struct Frame {
   std::string module;
   uint64_t offset = 0;
   bool is_inlined = false;
+  // Only for a notebook's cell, which is in no file.
+  std::string source{};
 };
 
 class Module {
@@ -52,6 +54,7 @@ struct PythonCall {
   const std::string* function;
   const std::string* file;
   uint32_t line;
+  const std::string* source;
   auto operator<=>(const PythonCall&) const = default;
 };
 

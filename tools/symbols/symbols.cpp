@@ -1,7 +1,10 @@
 #include "tools/symbols/symbols.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "tools/base/words.h"
 #include "tools/symbols/names.h"
 #include "tools/symbols/python_lines.h"
 
@@ -51,15 +54,25 @@ const PythonCall* TraceSymbols::intern(const format::PythonFrameRecord& frame,
                                        const PythonCall* caller) {
   const format::PythonCodeRecord* found = trace_.python_codes.find(frame.code);
   const format::PythonCodeRecord code = found != nullptr ? *found : format::PythonCodeRecord{};
+  const auto shared = [&](std::string text) {
+    return &*symbols_.strings_.insert(std::move(text)).first;
+  };
   const auto string = [&](format::Text text, uint16_t width) {
     std::string letters = python_string(trace_.text(text).substr(0, kLongestName), width);
     if (is_from_windows_) std::replace(letters.begin(), letters.end(), '\\', '/');
-    return &*symbols_.strings_.insert(std::move(letters)).first;
+    return shared(std::move(letters));
   };
-  const PythonCall call{caller, string(code.name, code.name_width),
-                        string(code.file, code.file_width),
-                        python_line(trace_.process.python_version, trace_.text(code.line_table),
-                                    code.first_line, frame.position)};
+  const uint32_t line = python_line(trace_.process.python_version, trace_.text(code.line_table),
+                                    code.first_line, frame.position);
+  PythonCall call{caller, string(code.name, code.name_width), string(code.file, code.file_width),
+                  line, shared({})};
+  if (const auto cell = trace_.notebook_cells.find(trace_.text(code.file));
+      cell != trace_.notebook_cells.end()) {
+    const auto& [number, source] = cell->second;
+    const std::vector<std::string> lines = split(trace_.text(source).substr(0, kLongestName), '\n');
+    call.file = shared(fmt::format("Cell In[{}]", number != 0 ? std::to_string(number) : "?"));
+    if (line - 1 < lines.size()) call.source = shared(lines[line - 1]);
+  }
   return &*symbols_.python_calls_.insert(call).first;
 }
 

@@ -72,6 +72,15 @@ std::vector<Frame> best(const std::vector<Frame>& frames,
   return {};
 }
 
+// multiprocessing starts a worker with `python -c`, which is no line of the user's.
+std::vector<Frame> without_bootstrap(std::vector<Frame> frames) {
+  if (frames.size() > 1 && frames.back().file == "<string>" &&
+      contains(frames.end()[-2].file, "/multiprocessing/")) {
+    frames.pop_back();
+  }
+  return frames;
+}
+
 // nvcc launches through a stub, called by a function that has the kernel's own name and line.
 std::vector<Frame> without_launch_stubs(std::vector<Frame> frames) {
   const auto stub = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {
@@ -96,6 +105,29 @@ std::string_view short_path(std::string_view path, const std::string& directory)
   }
   const bool is_inside = !directory.empty() && path.starts_with(directory + '/');
   return is_inside ? path.substr(directory.size() + 1) : path;
+}
+
+std::string line_in_file(const Frame& frame, const std::string& directory, uint64_t unix_ns) {
+  if (frame.file.empty() || frame.line == 0) return {};
+  try {
+    const os::File file((std::filesystem::path(directory) / frame.file).string());
+    const os::FileStatus& status = file.status();
+    uint64_t last_unchanged = unix_ns;
+    // A compiled line is as old as its library.
+    if (!frame.module.empty()) {
+      last_unchanged = std::min(unix_ns, os::File(frame.module).status().modified_unix_ns);
+    }
+    if (status.changed_unix_ns > unix_ns || status.modified_unix_ns > last_unchanged ||
+        status.size > kLargestSource) {
+      return {};
+    }
+    std::string text(status.size, '\0');
+    text.resize(file.read(0, text.data(), text.size()));
+    const std::vector<std::string> lines = split(text, '\n');
+    return frame.line <= lines.size() ? lines[frame.line - 1] : "";
+  } catch (const std::runtime_error&) {
+    return {};
+  }
 }
 
 }  // namespace
@@ -127,7 +159,7 @@ bool is_interpreter(const Frame& frame) {
 
 std::vector<Frame> user_frames(const Stack& stack) {
   std::vector<Frame> python =
-      best(stack.python_frames(),
+      best(without_bootstrap(stack.python_frames()),
            {is_own_python, [](const Frame& frame) { return !frame.file.empty(); }});
   if (!python.empty() || stack.is_dropped) return python;
   std::vector<Frame> native = without_launch_stubs(stack.native_frames());
@@ -159,31 +191,11 @@ std::string place_text(const Frame& frame, const std::string& directory) {
 }
 
 std::string source_line(const Frame& frame, const std::string& directory, uint64_t unix_ns) {
-  if (frame.file.empty() || frame.line == 0) return {};
-  try {
-    const os::File file((std::filesystem::path(directory) / frame.file).string());
-    const os::FileStatus& status = file.status();
-    uint64_t last_unchanged = unix_ns;
-    // A compiled line is as old as its library.
-    if (!frame.module.empty()) {
-      last_unchanged = std::min(unix_ns, os::File(frame.module).status().modified_unix_ns);
-    }
-    if (status.changed_unix_ns > unix_ns || status.modified_unix_ns > last_unchanged ||
-        status.size > kLargestSource) {
-      return {};
-    }
-    std::string text(status.size, '\0');
-    text.resize(file.read(0, text.data(), text.size()));
-    const std::vector<std::string> lines = split(text, '\n');
-    if (frame.line > lines.size()) return {};
-    std::string line = lines[frame.line - 1];
-    std::replace(line.begin(), line.end(), '\t', ' ');
-    common::mask_secrets_in_source(line);
-    line.erase(line.find_last_not_of(" \r") + 1);
-    return line.erase(0, line.find_first_not_of(' '));
-  } catch (const std::runtime_error&) {
-    return {};
-  }
+  std::string line = !frame.source.empty() ? frame.source : line_in_file(frame, directory, unix_ns);
+  std::replace(line.begin(), line.end(), '\t', ' ');
+  common::mask_secrets_in_source(line);
+  line.erase(line.find_last_not_of(" \r") + 1);
+  return line.erase(0, line.find_first_not_of(' '));
 }
 
 }  // namespace gpushim

@@ -35,6 +35,27 @@ class Unpacker {
     translate(failure.kind, failure.detail);
   }
 
+  void translate(Occurrence& occurrence) {
+    for (format::Raised* each : {&occurrence.exception, &occurrence.origin}) {
+      translate(each->stacks);
+      const Text type = text(each->type).value_or(Text{});
+      const Text message = text(each->message).value_or(Text{});
+      *each = {type.size != 0 ? add(trace_.raised, {type, message, each->stacks}) : 0, 0, {}};
+    }
+  }
+
+  void add_notebook_cells() {
+    for (const Cell& cell : cells_) {
+      if (cell.tag.kind != CellKind::kNotebookCell) continue;
+      const auto found = std::bit_cast<format::NotebookCell>(cell);
+      const Text file = text(found.file).value_or(Text{});
+      const Text source = text(found.source).value_or(Text{});
+      auto& known = trace_.notebook_cells[std::string(trace_.text(file))];
+      // A cell that is run again keeps its file.
+      known = {std::max(known.number, found.number), source.size != 0 ? source : known.source};
+    }
+  }
+
   void add_launch_sites() {
     uint64_t collectives = trace_.section(Section::kHeap).dropped;
     for (const Cell& cell : cells_) {
@@ -204,6 +225,12 @@ void unpack_heap(std::span<const Cell> cells, Trace& trace) {
     unpacker.translate(error.first);
     for (Failure& failure : error.latest) unpacker.translate(failure);
   }
+  for (ExceptionRecord& kind : trace.exceptions) {
+    unpacker.translate(kind.first);
+    for (Occurrence& each : kind.latest) unpacker.translate(each);
+  }
+  for (SignalRecord& signal : trace.signals) unpacker.translate(signal.stacks);
+  unpacker.add_notebook_cells();
   for (HandleRecord& handle : trace.handles) unpacker.translate(handle.stacks);
   for (ContextRecord& context : trace.contexts) unpacker.translate(context.creation_stacks);
   for (MemorySiteRecord& site : trace.memory_sites) unpacker.translate(site.stacks);

@@ -65,7 +65,8 @@ class Loader {
     read(trace_.notes, trace_.threads, trace_.launch_sites, trace_.memory_series);
     trace_.memory_sites = steady_records<format::MemorySiteRecord>(
         [](const auto& site) { return std::pair(site.device, site.time); });
-    read(trace_.gpus, trace_.libraries, trace_.handles, trace_.images);
+    read(trace_.gpus, trace_.libraries, trace_.handles, trace_.images, trace_.signals);
+    read_exceptions();
     read_header();
     read(trace_.streams, trace_.graph_nodes, trace_.memory_owners);
     read_header();
@@ -84,6 +85,13 @@ class Loader {
     return std::move(trace_);
   }
 
+  bool shows_trouble() {
+    const format::ProcessRecord process = process_record();
+    const auto has = [&](Section section) { return trace_.section(section).count != 0; };
+    return has(Section::kFaults) || has(Section::kExceptions) || has(Section::kSignals) ||
+           process.ending_code != 0 || (process.ending == format::Ending{} && !trace_.is_live);
+  }
+
   void write_ending(format::Ending ending, int32_t code, format::Time time) {
     using Record = format::ProcessRecord;
     const format::SectionHeader& section = trace_.section(Section::kProcess);
@@ -100,11 +108,10 @@ class Loader {
     file_.write(section.offset + offsetof(Record, ending), &ending, sizeof ending);
   }
 
-  void write_memory_kills(uint32_t kills) {
-    constexpr size_t kOffset = offsetof(format::ProcessRecord, memory_kills);
+  void write_finding(size_t offset, uint32_t value) {
     const format::SectionHeader& section = trace_.section(Section::kProcess);
-    if (!trace_.is_live && section.record_size >= kOffset + sizeof kills) {
-      file_.write(section.offset + kOffset, &kills, sizeof kills);
+    if (!trace_.is_live && section.record_size >= offset + sizeof value) {
+      file_.write(section.offset + offset, &value, sizeof value);
     }
   }
 
@@ -183,6 +190,18 @@ class Loader {
       if (identity(before[index]) != identity(after[index])) copy[index] = {};
     }
     return copy;
+  }
+
+  void read_exceptions() {
+    constexpr int kAttempts = 8;
+    const auto is_blank = [](const format::ExceptionRecord& each) { return each.count == 0; };
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      trace_.exceptions = steady_records<format::ExceptionRecord>(
+          [](const auto& each) { return std::pair(each.described, each.first.time); });
+      if (!trace_.is_live || std::ranges::none_of(trace_.exceptions, is_blank)) break;
+    }
+    std::erase_if(trace_.exceptions,
+                  [](const auto& each) { return each.sighting == format::Sighting{}; });
   }
 
   void read_heap() {
@@ -341,6 +360,8 @@ Trace load_end_of_trace(const std::string& path) {
   return Loader(path).everything(kEventsAtEnd / format::kEventsPerChunk);
 }
 
+bool shows_trouble(const std::string& path) { return Loader(path).shows_trouble(); }
+
 format::ProcessRecord load_process_record(const std::string& path) {
   return Loader(path).process_record();
 }
@@ -369,7 +390,13 @@ void record_ending(const std::string& path, format::Ending ending, int32_t code,
 }
 
 void record_memory_kills(const std::string& path, uint32_t kills) {
-  Loader(path, os::File::Access::kUpdate).write_memory_kills(kills);
+  Loader(path, os::File::Access::kUpdate)
+      .write_finding(offsetof(format::ProcessRecord, memory_kills), kills);
+}
+
+void record_command_succeeded(const std::string& path) {
+  Loader(path, os::File::Access::kUpdate)
+      .write_finding(offsetof(format::ProcessRecord, command_succeeded), 1);
 }
 
 }  // namespace gpushim

@@ -17,6 +17,9 @@ Trace load_end_of_trace(const std::string& path);
 // Far cheaper, and throws likewise.
 format::ProcessRecord load_process_record(const std::string& path);
 
+// Likewise. False only if nothing in it could be the cause of a failure.
+bool shows_trouble(const std::string& path);
+
 // By its first bytes, whatever its version. One whose writer died before the header counts too.
 enum class TraceFile { kOther, kLive, kFinished };
 TraceFile identify_trace(const std::string& path);
@@ -25,5 +28,7 @@ TraceFile identify_trace(const std::string& path);
 void record_ending(const std::string& path, format::Ending ending, int32_t code, format::Time time);
 // Fills in ProcessRecord::memory_kills, unless the trace is still being written.
 void record_memory_kills(const std::string& path, uint32_t kills);
+// Likewise.
+void record_command_succeeded(const std::string& path);
 
 }  // namespace gpushim

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 
 #include "shim/format/errors.h"
 #include "shim/format/evidence.h"
+#include "shim/format/exceptions.h"
 #include "shim/format/heap.h"
 #include "shim/format/memory.h"
 #include "shim/format/process.h"
@@ -25,6 +27,18 @@ struct Table : std::vector<Record> {
   const Record* find(uint64_t id) const {
     return id >= 1 && id <= this->size() ? &(*this)[id - 1] : nullptr;
   }
+};
+
+// A format::Raised, with its texts in the trace's.
+struct Raised {
+  format::Text type;
+  format::Text message;
+  format::Stacks stacks;
+};
+
+struct NotebookCell {
+  uint32_t number = 0;
+  format::Text source{};
 };
 
 struct Trace {
@@ -71,6 +85,12 @@ struct Trace {
   Table<format::LibraryRecord> libraries;
   Table<format::HandleRecord> handles;
   Table<format::ImageRecord> images;
+  Table<format::SignalRecord> signals;
+  // The type of each format::Raised here is its id in `raised`, and the rest of it means nothing.
+  Table<format::ExceptionRecord> exceptions;
+  Table<Raised> raised;
+  // By the name of its temporary file.
+  std::map<std::string, NotebookCell, std::less<>> notebook_cells;
 
   const format::SectionHeader& section(format::Section which) const {
     return sections[static_cast<size_t>(which)];

@@ -23,6 +23,11 @@ class RunHealth {
   bool ended_well(const StoredTrace& trace) const {
     const format::ProcessRecord& process = trace.process();
     if (trace.count_of(format::Section::kFaults) != 0 || process.memory_kills != 0) return false;
+    // It may have caught the error, and never have got over it.
+    if (trace.count_of(format::Section::kErrors) != 0 &&
+        trace.count_of(format::Section::kExceptions) != 0) {
+      return false;
+    }
     const uint32_t code = process.ending_code;
     // A pool ends its workers with a signal, whatever they have met.
     const bool may_be_dismissed =

@@ -25,15 +25,6 @@ GPUSHIM_PER_PROCESS bool has_lost_file = false;
 // The signal that this thread is recording.
 constinit thread_local int dying_of = 0;
 
-// Unwinding needs about this much, and a program's signal stack can be as small as 2 KiB.
-bool has_stack_to_unwind() {
-  constexpr uintptr_t kNeeded = 12 << 10;
-  stack_t alternate{};
-  sigaltstack(nullptr, &alternate);
-  return (alternate.ss_flags & SS_ONSTACK) == 0 ||
-         key_of(&alternate) - key_of(alternate.ss_sp) >= kNeeded;
-}
-
 bool is_from_another_process(const siginfo_t* info) {
   return info != nullptr && (info->si_code == SI_USER || info->si_code == SI_QUEUE) &&
          static_cast<uint32_t>(info->si_pid) != process_id();
@@ -45,7 +36,7 @@ void record_crash(int number, const siginfo_t* info) {
   process.crashed_thread = thread_id();
   // First, since reading a damaged stack may itself end the process.
   trace::end_process(format::Ending::kSignalled, number);
-  if (crash_stacks == nullptr || locks_held != 0 || !has_stack_to_unwind()) return;
+  if (crash_stacks == nullptr || locks_held != 0 || !has_stack_to_spare()) return;
   if (is_from_another_process(info)) {
     trace::add_note({.kind = format::NoteKind::kSignalSender, .number = info->si_pid});
   }
@@ -61,12 +52,7 @@ void survive_lost_file() {
 }
 
 [[noreturn]] void die_at_once(int number) {
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, number);
-  restore_default_action(number);
-  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
-  std::raise(number);
+  raise_with_default_action(number);
   __builtin_trap();
 }
 

@@ -5,17 +5,21 @@
 #include "shim/platform/linux/dlopen.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
 #include "machine.h"
 #include "shim/base/arena.h"
 #include "shim/common/cuda_libraries.h"
+#include "shim/hooks/startup.h"
 #include "shim/platform.h"
 #include "shim/platform/linux/keep_errno.h"
 #include "shim/platform/linux/loader.h"
+#include "shim/platform/linux/program.h"
 #include "shim/platform/linux/unloads.h"
 #include "shim/probes/libraries.h"
+#include "shim/probes/python_exit.h"
 #include "shim/trace/process.h"
 
 namespace gpushim::platform {
@@ -91,6 +95,11 @@ extern "C" Answer gpushim_dlopen(const char* path, int mode, const void* caller)
   const KeepErrno keep;
   // A program can get glibc's own dlclose from its handle, as recipes for ctypes do.
   if (trace::process() != nullptr) notice_unloads();
+  // A helper of a job that uses CUDA has no trace unless it fails. It is sure to load a module.
+  if (trace::process() == nullptr && is_in_interpreter(caller) && is_shim_active() &&
+      (has_run_begun() || std::getenv("LOCAL_RANK") != nullptr)) {
+    probes::watch_python_exit();
+  }
   std::string_view name = path;
   probes::note_load_attempt(name);
   last_open.is_pending = true;

@@ -41,7 +41,7 @@ void in_parent() {
 [[gnu::no_sanitize("address")]] void in_child() {
   --own_depth;
   leave_parent_trace();
-  return_crash_signals();
+  return_signals();
   restore_believed_mask();
   detach_trace();
   for (volatile char* byte = __start_gpushim_state; byte != __stop_gpushim_state; ++byte) *byte = 0;

@@ -9,6 +9,7 @@
 #include "shim/platform/linux/fork.h"
 #include "shim/platform/linux/keep_errno.h"
 #include "shim/platform/linux/loader.h"
+#include "shim/platform/linux/program.h"
 #include "shim/platform/linux/signal_mask.h"
 #include "shim/platform/linux/signals.h"
 #include "shim/platform/linux/standard_error.h"
@@ -27,8 +28,12 @@ constinit bool is_watching = false;
 constinit bool has_thread_key = false;
 constinit pthread_key_t thread_key = 0;
 
-[[gnu::constructor]] void arrive() {
+// glibc gives a constructor the program's arguments.
+[[gnu::constructor]] void arrive(int count, char** arguments) {
   const KeepErrno keep;
+  recognise_program(count, arguments);
+  find_functions_for_children();
+  find_abort();
   note_permanent_modules();
   find_ending_functions();
   find_signal_functions();
@@ -55,6 +60,7 @@ bool claim_process() {
 void watch_process_end() {
   const KeepErrno keep;
   watch_crashes();
+  watch_terminations();
   if (is_watching) return;
   is_watching = true;
   has_thread_key = pthread_key_create(&thread_key, retire_thread) == 0;

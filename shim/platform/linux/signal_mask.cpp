@@ -1,5 +1,6 @@
 #include "shim/platform/linux/signal_mask.h"
 
+#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -92,7 +93,8 @@ bool believes_bus_errors_blocked() { return believes_blocked && writes_in == pro
 void put_off_bus_error(void* context) {
   const KeepErrno keep;
   sigaddset(&static_cast<ucontext_t*>(context)->uc_sigmask, SIGBUS);
-  kill(getpid(), SIGBUS);
+  // Not through the shim's own `kill`, which would record it.
+  syscall(SYS_kill, getpid(), SIGBUS);
 }
 
 void restore_believed_mask() {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
@@ -13,6 +14,7 @@
 #include "shim/platform.h"
 #include "shim/platform/linux/keep_errno.h"
 #include "shim/platform/linux/loader.h"
+#include "shim/platform/linux/program.h"
 
 namespace gpushim::platform {
 namespace {
@@ -126,6 +128,11 @@ Identity identify_process(std::span<char> buffer) {
       as_text(take(buffer, readlink("/proc/self/cwd", buffer.data(), kLongestPath)));
   identity.arguments = take(buffer, read_file("/proc/self/cmdline", buffer));
   if (!identity.arguments.empty()) identity.arguments.back() = '\0';
+  if (is_multiprocessing_worker()) {
+    std::array<char, 32> path{};
+    std::snprintf(path.data(), path.size(), "/proc/%u/cmdline", identity.parent_pid);
+    identity.parent_arguments = as_text(take(buffer, read_file(path.data(), buffer)));
+  }
   return identity;
 }
 

@@ -2,8 +2,6 @@
 // names, such as `int (*cuInit)(unsigned)`. The loader binds those to the shim's functions,
 // whatever their type, and the first assignment would then crash.
 #include <link.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <span>
@@ -13,19 +11,13 @@
 #include "shim/platform/linux/binding.h"
 #include "shim/platform/linux/keep_errno.h"
 #include "shim/platform/linux/loader.h"
-#include "shim/platform/linux/modules.h"
+#include "shim/platform/linux/relocations.h"
 
 // The linker defines these, around the shim's code.
 extern "C" [[gnu::visibility("hidden")]] char __ehdr_start[], etext[];
 
 namespace gpushim::platform {
 namespace {
-
-struct Relocations {
-  std::span<const ElfW(Rela)> symbolic;
-  const ElfW(Sym) * symbols;
-  const char* names;
-};
 
 // A sanitizer intercepts dl_iterate_phdr, and may not have started. The list holds still here.
 const link_map* module_of(uintptr_t code) {
@@ -38,54 +30,12 @@ const link_map* module_of(uintptr_t code) {
   return nearest;
 }
 
-Relocations relocations_of(const link_map& module) {
-  const auto value_of = [&](ElfW(Sxword) tag) -> uintptr_t {
-    const ElfW(Dyn)* entry = module.l_ld;
-    while (entry->d_tag != DT_NULL && entry->d_tag != tag) ++entry;
-    return entry->d_tag == tag ? entry->d_un.d_val : 0;
-  };
-  // The loader relocates these entries only where they are writable.
-  const auto address_of = [&](ElfW(Sxword) tag) {
-    const uintptr_t address = value_of(tag);
-    return address < module.l_addr ? address + module.l_addr : address;
-  };
-  const std::span all(reinterpret_cast<const ElfW(Rela)*>(address_of(DT_RELA)),
-                      value_of(DT_RELASZ) / sizeof(ElfW(Rela)));
-  return {all.subspan(value_of(DT_RELACOUNT)),
-          reinterpret_cast<const ElfW(Sym)*>(address_of(DT_SYMTAB)),
-          reinterpret_cast<const char*>(address_of(DT_STRTAB))};
-}
-
 bool is_variable(const void* address) {
   Dl_info unused;
   void* symbol = nullptr;
   return address != nullptr && dladdr1(address, &unused, &symbol, RTLD_DL_SYMENT) != 0 &&
          symbol != nullptr &&
          ELF64_ST_TYPE(static_cast<const ElfW(Sym)*>(symbol)->st_info) == STT_OBJECT;
-}
-
-// The loader has made the whole pages of this segment read-only by now.
-bool is_protected(const char* place) {
-  const uintptr_t page_mask = -static_cast<uintptr_t>(getpagesize());
-  const auto page = reinterpret_cast<uintptr_t>(place) & page_mask;
-  return any_module([&](const dl_phdr_info& module) {
-    for (const ElfW(Phdr) & segment : segments(module)) {
-      const uintptr_t begin = module.dlpi_addr + segment.p_vaddr;
-      if (segment.p_type == PT_GNU_RELRO && page >= (begin & page_mask) &&
-          page < ((begin + segment.p_memsz) & page_mask)) {
-        return true;
-      }
-    }
-    return false;
-  });
-}
-
-void write_word(char* place, const void* value) {
-  char* const page = place - reinterpret_cast<uintptr_t>(place) % getpagesize();
-  const bool was_protected = is_protected(place);
-  if (was_protected && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0) return;
-  std::memcpy(place, static_cast<const void*>(&value), sizeof value);
-  if (was_protected) mprotect(page, 1, PROT_READ);
 }
 
 void rebind(char* place, const char* name, bool is_copy, const void* caller) {

@@ -20,4 +20,4 @@ class UnprintableError(Exception):
         raise TypeError
 
 
-exec(sys.argv[1])  # noqa: S102  # noqa: S102
+exec(sys.argv[1])  # noqa: S102

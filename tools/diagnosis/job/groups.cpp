@@ -44,6 +44,13 @@ std::string names_text(const std::vector<const Process*>& processes, size_t most
                      ranges_text(numbers, most));
 }
 
+std::string labelled(const std::vector<const Process*>& processes, size_t most) {
+  const Process& only = *processes[0];
+  if (processes.size() > 1 || only.rank) return names_text(processes, most);
+  const std::string description = only.description();
+  return fmt::format("pid {} ({})", only.pid, description.empty() ? only.name() : description);
+}
+
 std::string agreeing(std::string deed, size_t count) {
   if (count > 1 && deed.starts_with("was ")) deed.replace(0, 3, "were");
   if (count > 1 && deed.starts_with("is ")) deed.replace(0, 2, "are");
@@ -76,9 +83,7 @@ std::vector<Group> fold_processes(const std::vector<Diagnosis>& processes) {
     const auto& [role, has_no_rank, fate] = key;
     std::vector<const Process*> members;
     for (const size_t index : indices) members.push_back(&processes[index].process);
-    const std::string name =
-        members.size() == 1 && has_no_rank ? " (" + members[0]->name() + ")" : "";
-    groups.push_back({role, names_text(members) + name, names_text(members, SIZE_MAX) + name,
+    groups.push_back({role, labelled(members), labelled(members, SIZE_MAX),
                       agreeing(fate, members.size()), indices});
     if (role != Role::kFollowed) continue;
     groups.back().fate +=

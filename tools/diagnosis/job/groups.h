@@ -12,6 +12,8 @@ namespace gpushim {
 std::string ranges_text(const std::vector<uint32_t>& numbers, size_t most);
 // "rank 3", "ranks 0-2, 5", or for processes with no rank "pids 41, 47".
 std::string names_text(const std::vector<const Process*>& processes, size_t most = 4);
+// The same, but one alone with no rank is "pid 41 (worker, GPU 2)" or "pid 40 (train.py)".
+std::string labelled(const std::vector<const Process*>& processes, size_t most = 4);
 // Turns "was killed" into "were killed" for several.
 std::string agreeing(std::string deed, size_t count);
 // "cuStreamSynchronize at train.py:31 in step". Empty if it is, or was, in no call.

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 #include <tuple>
+#include <utility>
 
 namespace gpushim {
 namespace {
@@ -37,6 +38,29 @@ bool is_shifted(const Span& span, const Span& reference) {
   return never_met || std::abs(at_begin - at_end) < std::abs(at_begin) / 2;
 }
 
+// A job that is doing well ends its workers with a signal.
+bool was_dismissed(const Process& process, const Process* parent, const Process* sender,
+                   const std::vector<Process>& all) {
+  const Ending& ending = process.ending;
+  if (sender != nullptr) return !sender->ending.failed();
+  if (ending.signal && ending.signal->is_from_job) {
+    // The sender has no trace, as Ray's raylet has none. A process that was there from before this
+    // one's start until about its end speaks for the job.
+    const auto is_content = [&](const Process& other) {
+      return !other.rank && !other.ending.failed() && other.began_unix_ns < process.began_unix_ns &&
+             calendar(other, other.ending.time) + 10 * kSecond >
+                 calendar(process, ending.signal->time) &&
+             calendar(other, other.ending.time) > calendar(process, process.began);
+    };
+    return ending.signal->pid != static_cast<int32_t>(process.pid) &&
+           ending.signal->name != "timeout" &&
+           (process.command_succeeded || (!process.rank && std::ranges::any_of(all, is_content)));
+  }
+  // Unless the signal is known to be from outside, it may have died with its parent.
+  return !ending.signal && !ending.was_collected && parent != nullptr && !parent->ending.failed() &&
+         parent->ending.kind == Ending::Kind::kExited;
+}
+
 }  // namespace
 
 Job::Job(std::vector<Process>& processes) {
@@ -54,22 +78,50 @@ Job::Job(std::vector<Process>& processes) {
     each.rank.reset();
     each.job = {};
   }
+  leave_each_rank_one_holder(processes);
   sort_and_index(processes);
 
   for (const Process& each : processes) {
     const Process* parent = find(each.parent_pid, each);
-    members_.push_back({each, parent, find_symptom(each, parent),
-                        each.rank && (parent == nullptr || !parent->rank)});
+    const std::optional<SignalEvent>& signal = each.ending.signal;
+    const Process* sender = signal && signal->pid > 0 ? find(signal->pid, each) : nullptr;
+    members_.push_back(
+        {each, parent, sender, find_symptom(each, was_dismissed(each, parent, sender, processes))});
   }
   for (const Member& each : members_) {
-    if (each.is_rank && each.parent) members_[each.parent - processes.data()].is_launcher = true;
+    if (each.is_rank() && each.parent) members_[each.parent - processes.data()].is_launcher = true;
   }
   find_starts();
   // A later start may have run on other hosts, which would look like a wrong clock.
   const auto has_rank = [&](const std::vector<size_t>& start) {
-    return std::ranges::any_of(start, [&](size_t index) { return members_[index].is_rank; });
+    return std::ranges::any_of(start, [&](size_t index) { return members_[index].is_rank(); });
   };
   if (std::ranges::count_if(starts_, has_rank) == 1) find_clock_errors();
+}
+
+// They are in order of rank, and then as they began.
+void Job::leave_each_rank_one_holder(std::vector<Process>& processes) {
+  std::set<const Process*> workers;
+  for (const Process& each : processes) {
+    const Process* parent = each.rank ? find(each.parent_pid, each) : nullptr;
+    const bool is_heir = parent != nullptr && parent->rank == each.rank;
+    if (is_heir || (each.rank && each.is_worker && each.is_idle())) workers.insert(&each);
+  }
+  std::set<const Process*> rivals;
+  const Process* holder = nullptr;
+  for (const Process& each : processes) {
+    if (!each.rank || workers.contains(&each)) continue;
+    const auto end = [](const Process& one) { return calendar(one, one.ending.time); };
+    const bool is_same_rank = holder != nullptr && holder->rank == each.rank;
+    if (is_same_rank && holder->pid != each.pid && calendar(each, each.began) < end(*holder)) {
+      rivals.insert({holder, &each});
+    }
+    if (!is_same_rank || end(each) > end(*holder)) holder = &each;
+  }
+  for (Process& each : processes) {
+    if (!workers.contains(&each) && !rivals.contains(&each)) continue;
+    each.inherited_rank = std::exchange(each.rank, std::nullopt);
+  }
 }
 
 void Job::sort_and_index(std::vector<Process>& processes) {

@@ -13,17 +13,20 @@ struct Member {
   const Process& process;
   // Null if it left no trace.
   const Process* parent;
+  // The other process whose signal led to its end, likewise.
+  const Process* sender;
   Symptom symptom;
-  // False for a rank's own children, such as data loaders, which inherit its number.
-  bool is_rank;
   // It started a rank.
   bool is_launcher = false;
+
+  bool is_rank() const { return process.rank.has_value(); }
 };
 
 class Job {
  public:
   // Completes the facts, which must not change afterwards. It puts them in order, and takes the
-  // rank from a launcher, which under srun or Kubernetes has one in that outer job.
+  // rank from a launcher, which under srun or Kubernetes has one in that outer job, and from a
+  // worker, which has only inherited it.
   explicit Job(std::vector<Process>& processes);
 
   // In the same order: by rank, and then as they began.
@@ -44,6 +47,7 @@ class Job {
 
  private:
   void sort_and_index(std::vector<Process>& processes);
+  void leave_each_rank_one_holder(std::vector<Process>& processes);
   void find_starts();
   void find_clock_errors();
 

@@ -18,21 +18,31 @@ enum class Weight {
   kOwnEnding,
   kStopped,
   kLostPeer,
+  kEndedByJob,
   kBystander,
+  kHealthy,
   kTolerated,
-  kHealthy
 };
 
-// A launcher sends SIGTERM to the ranks that are left. The shim does not see it arrive, and a
-// program that handles it exits as a shell would.
-bool may_have_been_stopped(const Process& process) {
-  const Ending& ending = process.ending;
-  return (ending.killed() && ending.code != kKillSignal) ||
-         (process.rank && ending.kind == Ending::Kind::kExited &&
+// A launcher that is not preloaded sends SIGTERM to the ranks that are left. In a trace that has
+// no record of that, a program that handles it exits as a shell would.
+bool may_have_been_stopped(const Member& member) {
+  const Ending& ending = member.process.ending;
+  const int32_t signal = ending.signal ? ending.signal->number : ending.code;
+  return (member.symptom.kind == Kind::kSignal && signal != kKillSignal) ||
+         (member.is_rank() && ending.kind == Ending::Kind::kExited &&
           ending.code == 128 + kTerminateSignal);
 }
 
+bool was_ended_by_job(const Member& member) {
+  const std::optional<SignalEvent>& signal = member.process.ending.signal;
+  return member.symptom.kind == Kind::kSignal && signal &&
+         signal->pid != static_cast<int32_t>(member.process.pid) &&
+         (signal->is_from_job || member.sender != nullptr);
+}
+
 bool has_lost_peer(const Process& process) {
+  if (process.ending.exceptions.is_about(Topic::kLostWorker)) return true;
   if (!process.rank) return false;
   // PyTorch's watchdog aborts a rank whose collective has timed out or failed.
   return process.ending.exceptions.is_about(Topic::kLostPeer) ||
@@ -42,31 +52,56 @@ bool has_lost_peer(const Process& process) {
           }));
 }
 
-// Such as a trial of a batch size, which is meant to fail.
-bool was_tolerated(const Member& member) {
-  const Process& child = member.process;
-  const Process* parent = member.parent;
-  if (parent == nullptr || child.rank || child.has_fault() || child.ending.is_running())
-    return false;
-  // Any other failure of the parent's may be its way of missing the child.
-  const bool has_own_story = !parent->ending.failed() || parent->failure ||
-                             parent->ending.exceptions.relevance() == Relevance::kUnrelated;
-  return has_own_story && parent->activity.last_launch > child.ending.time;
+bool launched_after(const Job& job, const Process& one, const Process& other, format::Time time) {
+  return one.activity.last_launch != 0 &&
+         job.when(one, one.activity.last_launch) > job.when(other, time);
 }
 
-Weight weigh(const Member& member) {
+// Such as a trial of a batch size, which is meant to fail; a first attempt; or a helper.
+bool was_tolerated(const Job& job, const Member& member) {
+  const Process& child = member.process;
+  const Process* parent = member.parent;
+  const bool was_forced = child.ending.killed() && !child.ending.signal;
+  if (child.rank || child.has_fault() || was_forced) return false;
+  const format::Time failed = child.ending.caught ? child.ending.failed_at() : child.ending.time;
+  const auto has_taken_over = [&](const Member& other) {
+    return other.symptom.kind == Kind::kNone && launched_after(job, other.process, child, failed) &&
+           (child.is_idle() ||
+            (parent != nullptr && other.parent == parent &&
+             job.when(other.process, other.process.began) > job.when(child, failed)));
+  };
+  if (parent == nullptr)
+    return child.is_idle() && std::ranges::any_of(job.members(), has_taken_over);
+
+  const ExceptionChain& parents = parent->ending.exceptions;
+  if (!child.ending.exceptions.empty() && parents.passes_on(child.ending.exceptions[0]))
+    return false;
+  // Any other failure of the parent's may be its way of missing the child.
+  const bool has_own_story =
+      !parent->ending.failed() || parent->failure || parents.relevance() == Relevance::kUnrelated;
+  const bool went_on = launched_after(job, *parent, child, failed);
+  if (child.is_idle()) return has_own_story || (went_on && !parent->ending.came_soon_after(failed));
+  return has_own_story && (went_on || std::ranges::any_of(job.members(), has_taken_over));
+}
+
+Weight weigh(const Job& job, const Member& member) {
   const Process& process = member.process;
   const Kind kind = member.symptom.kind;
   if (kind == Kind::kNone) return Weight::kHealthy;
   if (kind == Kind::kFault) return Weight::kFailedCall;
-  const bool was_stopped = may_have_been_stopped(process);
+  if (was_ended_by_job(member) && !process.failure) return Weight::kEndedByJob;
+  const bool was_stopped = may_have_been_stopped(member);
   // A launcher fails because a rank has, and a worker that never used the GPU goes with its parent.
-  const bool is_idle_worker = was_stopped && process.activity.total_calls == 0 && !member.is_rank;
-  if (!process.failure && (member.is_launcher || is_idle_worker)) return Weight::kBystander;
+  const bool is_idle_worker = was_stopped && process.activity.total_calls == 0 && !member.is_rank();
+  const bool was_told_to_stop =
+      kind == Kind::kSignal && (process.ending.signal || member.is_launcher);
+  if (!process.failure && !was_told_to_stop && (member.is_launcher || is_idle_worker)) {
+    return Weight::kBystander;
+  }
   if (was_stopped || kind == Kind::kStall) return Weight::kStopped;
   const bool has_failed_call = process.failure && process.failure->outcome != Outcome::kIgnored;
   if (!has_failed_call && has_lost_peer(process)) return Weight::kLostPeer;
-  if (was_tolerated(member)) return Weight::kTolerated;
+  if (was_tolerated(job, member)) return Weight::kTolerated;
   return has_failed_call ? Weight::kFailedCall : Weight::kOwnEnding;
 }
 
@@ -75,7 +110,7 @@ struct Claim {
   size_t index;
   const Member* member;
   Verdict verdict;
-  Weight weight = weigh(*member);
+  Weight weight;
   Role role = Role::kHealthy;
 
   const Process& process() const { return member->process; }
@@ -89,19 +124,29 @@ class Start {
   Start(const Job& job, const std::vector<size_t>& indices) : job_(job) {
     for (const size_t index : indices) {
       const Member& member = job.members()[index];
-      claims.push_back({index, &member, diagnose(job, member)});
-      if (member.is_rank) ranks.push_back(&member.process);
+      claims.push_back({index, &member, diagnose(job, member), weigh(job, member)});
+      if (member.is_rank()) ranks.push_back(&member.process);
     }
     first = choose_first();
     verdict = first->verdict;
-    if (first->weight == Weight::kHealthy || (!is_explained() && blame_odd_rank())) return;
+    for (Claim& claim : claims) {
+      if (claim.weight == Weight::kTolerated) claim.role = Role::kFailed;
+    }
+    if (!has_failed() || (!is_explained() && blame_odd_rank())) return;
     const std::string failure = failure_text(first->process(), verdict);
     for (Claim& claim : claims) claim.role = role_of(claim, failure);
     if (first->process().rank) describe_ranks();
-    if (first->weight == Weight::kTolerated) {
-      verdict.because("Its parent, pid {}, went on using the GPU after that, and did not fail.",
-                      first->process().parent_pid);
-    }
+  }
+
+  bool has_failed() const { return first->weight < Weight::kHealthy; }
+
+  bool is_successful_retry_of(const Start& earlier) const {
+    const Process& failed = earlier.first->process();
+    return first->weight == Weight::kHealthy && std::ranges::any_of(claims, [&](const Claim& each) {
+             const Process& again = each.process();
+             return again.arguments == failed.arguments && again.directory == failed.directory &&
+                    again.ending.kind == Ending::Kind::kExited && again.activity.launches != 0;
+           });
   }
 
   std::vector<Claim> claims;
@@ -123,19 +168,42 @@ class Start {
       return std::pair(claim.weight,
                        is_healthy ? -calls : job_.when(claim.process(), claim.time()));
     });
-    // The death of one rank can break the GPU work of another.
+    // The death of one rank can break the GPU work of another, and a signal from outside can make
+    // anything fail.
     for (Claim& claim : claims) {
-      const bool is_rival = claim.weight == Weight::kOwnEnding && claim.member->is_rank;
+      const bool is_rival =
+          (claim.weight == Weight::kOwnEnding && claim.member->is_rank()) ||
+          (claim.weight == Weight::kStopped && claim.member->symptom.kind == Kind::kSignal &&
+           best->weight < Weight::kStopped &&
+           claim.process().ending.kind != Ending::Kind::kVanished);
       if (is_rival && is_surely_before(claim, *best)) best = &claim;
     }
     return best;
+  }
+
+  // A parent gives up on its child, and the job puts down the rest.
+  bool has_only_followed(const Claim& claim) const {
+    const bool is_echo = claim.weight == Weight::kEndedByJob || claim.weight == Weight::kLostPeer;
+    if (is_echo) return first->weight < claim.weight;
+    const Process& process = claim.process();
+    const ExceptionChain& own = process.ending.exceptions;
+    const ExceptionChain& firsts = first->process().ending.exceptions;
+    if (!firsts.empty() && !process.rank && own.passes_on(firsts[0]) &&
+        claim.member->parent != first->member->parent) {
+      return true;
+    }
+    const bool is_kin =
+        first->member->parent == &process || claim.member->parent == &first->process();
+    return is_kin && !process.failure && own.relevance() != Relevance::kUnrelated;
   }
 
   Role role_of(const Claim& claim, const std::string& first_failure) const {
     const Process& process = claim.process();
     if (claim.weight == Weight::kHealthy) return Role::kHealthy;
     if (&claim == first) return Role::kFirst;
+    if (claim.weight == Weight::kTolerated) return Role::kFailed;
     if (claim.member->symptom.kind == Kind::kStall) return Role::kWaiting;
+    if (has_only_followed(claim)) return Role::kFollowed;
     // A launcher follows its SIGTERM with SIGKILL.
     const bool may_follow = claim.weight > Weight::kOwnEnding ||
                             (process.ending.killed() && is_surely_before(*first, claim));
@@ -172,13 +240,13 @@ class Start {
 
   size_t count_ranks(Role role) const {
     return std::ranges::count_if(claims,
-                                 [&](auto& it) { return it.member->is_rank && it.role == role; });
+                                 [&](auto& it) { return it.member->is_rank() && it.role == role; });
   }
 
   std::string order_sentence() const {
     std::vector<const Process*> rivals;
     for (const Claim& claim : claims) {
-      if ((claim.role == Role::kSame || claim.role == Role::kFailed) && claim.member->is_rank &&
+      if ((claim.role == Role::kSame || claim.role == Role::kFailed) && claim.member->is_rank() &&
           claim.weight == first->weight && !is_surely_before(*first, claim)) {
         rivals.push_back(&claim.process());
       }
@@ -227,13 +295,29 @@ Judgement judge(const Job& job) {
   std::vector<Start> starts;
   starts.reserve(job.starts().size());
   size_t chosen = 0;
+  std::vector<std::string> warnings;
+  const auto note_survived = [&](const Claim& claim) {
+    warnings.push_back(
+        fmt::format("The job went on after {} {}: {}.", labelled({&claim.process()}),
+                    claim.process().ending.caught ? "had failed" : claim.process().ending.text(),
+                    failure_text(claim.process(), claim.verdict)));
+  };
   for (const std::vector<size_t>& indices : job.starts()) {
-    const bool has_failed = !starts.emplace_back(job, indices).verdict.is_healthy();
-    if (has_failed || starts[chosen].verdict.is_healthy()) chosen = starts.size() - 1;
+    const Start& start = starts.emplace_back(job, indices);
+    const Start& before = starts[chosen];
+    for (const Claim& claim : start.claims) {
+      if (claim.weight == Weight::kTolerated && !claim.process().is_idle()) note_survived(claim);
+    }
+    const bool is_cured = before.has_failed() && start.is_successful_retry_of(before);
+    if (is_cured) note_survived(*before.first);
+    const bool is_only_helpers = start.first->weight == Weight::kTolerated;
+    if (start.has_failed() || is_cured || (!before.has_failed() && !is_only_helpers)) {
+      chosen = starts.size() - 1;
+    }
   }
   const Start& last = starts[chosen];
   Judgement judgement{std::vector<Part>(job.members().size()), last.first->index, last.verdict,
-                      last.ranks};
+                      last.ranks, warnings};
   for (const Start& start : starts) {
     for (const Claim& claim : start.claims) {
       Part& part = judgement.parts[claim.index];

@@ -21,6 +21,8 @@ struct Judgement {
   Verdict verdict;
   // Those of the start that the verdict is about.
   std::vector<const Process*> ranks;
+  // Sentences, on failures that the job got over.
+  std::vector<std::string> warnings{};
 };
 
 // The job must have a member.

@@ -8,6 +8,9 @@
 #include "tools/base/words.h"
 #include "tools/diagnosis/job/groups.h"
 #include "tools/diagnosis/job/judge.h"
+#include "tools/diagnosis/job/relatives.h"
+#include "tools/diagnosis/job/story.h"
+#include "tools/diagnosis/notebook.h"
 #include "tools/trace/load.h"
 
 namespace gpushim {
@@ -16,9 +19,10 @@ namespace {
 // Reading every event of a thousand ranks would take minutes, and only one rank's are shown.
 constexpr size_t kMaxWholeTraces = 32;
 
-Process examine(const std::string& path, bool is_whole, Symbols& symbols) {
+Process examine(const std::string& path, bool is_whole, Symbols& symbols,
+                std::optional<format::Time> passed_on = {}) {
   const Trace trace = is_whole ? load_trace(path) : load_end_of_trace(path);
-  Process process = analyse(trace, symbols, os::now());
+  Process process = analyse(trace, symbols, os::now(), passed_on);
   const uint64_t chunks = trace.section(format::Section::kChunks).count;
   process.window.is_incomplete |= !is_whole && chunks * format::kEventsPerChunk > kEventsAtEnd &&
                                   (process.has_fault() || !process.window.suspects.empty());
@@ -29,7 +33,8 @@ void write_reruns(const Member& subject, const Invocation& invocation, Verdict& 
   const Process& process = subject.process;
   JobCommand job{invocation.command, "", process.environment, process.ran_on_windows};
   if (invocation.command.empty()) {
-    job.words = process.arguments;
+    job.words = process.parent_arguments.empty() ? process.arguments : process.parent_arguments;
+    if (process.is_renamed && process.parent_arguments.empty()) job.words.clear();
     // A worker of multiprocessing cannot be started by hand.
     if (!job.words.empty() && job.words.back() == "--multiprocessing-fork") {
       job.words =
@@ -37,6 +42,7 @@ void write_reruns(const Member& subject, const Invocation& invocation, Verdict& 
     }
     if (process.directory != invocation.working_directory) job.directory = process.directory;
   }
+  if (process.is_notebook) return advise_notebook(subject, verdict);
   bool has_rerun = false;
   for (Advice& advice : verdict.advice) {
     if (advice.rerun) advice.command = command_line(*advice.rerun, job);
@@ -50,12 +56,17 @@ void write_reruns(const Member& subject, const Invocation& invocation, Verdict& 
   }
 }
 
-void warn_of_missing_ranks(const std::vector<const Process*>& ranks, Report& report) {
+void warn_of_missing_ranks(const Job& job, const std::vector<const Process*>& ranks,
+                           Report& report) {
   // A damaged size must not cost memory.
   constexpr uint32_t kLargestJob = 1 << 20;
   std::vector<bool> is_present(ranks.empty() ? 0 : std::min(ranks[0]->job.size, kLargestJob));
   for (const Process* each : ranks) {
     if (each->rank < is_present.size()) is_present[*each->rank] = true;
+  }
+  for (const Member& each : job.members()) {
+    const uint32_t rank = each.process.inherited_rank.value_or(UINT32_MAX);
+    if (rank < is_present.size() && !each.process.is_idle()) is_present[rank] = true;
   }
   for (uint32_t rank = 0; rank < is_present.size(); ++rank) {
     if (!is_present[rank]) report.missing_ranks.push_back(rank);
@@ -92,17 +103,27 @@ void add_warnings(const Job& job, std::vector<std::string>& warnings) {
 }  // namespace
 
 void complete_report(Report& report, std::vector<Process> processes, const Invocation& invocation) {
+  add_untraced_children(processes);
   const Job job(processes);
   Judgement judgement = judge(job);
   report.subject_index = judgement.subject;
   report.verdict = judgement.verdict;
   write_reruns(job.members()[judgement.subject], invocation, report.verdict);
   report.warnings = report.unreadable;
-  if (!invocation.is_one_rank) warn_of_missing_ranks(judgement.ranks, report);
+  if (!invocation.is_one_rank) warn_of_missing_ranks(job, judgement.ranks, report);
+  std::ranges::copy(judgement.warnings, std::back_inserter(report.warnings));
   add_warnings(job, report.warnings);
+  report.story = tell_story(job, judgement);
+  const auto began = [&](const Process& each) { return job.when(each, each.began); };
+  const int64_t first = began(*std::ranges::min_element(processes, {}, began));
   for (size_t index = 0; index < processes.size(); ++index) {
     Part& part = judgement.parts[index];
-    report.processes.push_back({std::move(processes[index]), std::move(part.verdict), part.role});
+    const Process* parent = job.members()[index].parent;
+    const auto began_ns = static_cast<uint64_t>(began(processes[index]) - first);
+    report.processes.push_back(
+        {std::move(processes[index]), std::move(part.verdict), part.role,
+         parent != nullptr ? std::optional<size_t>(parent - processes.data()) : std::nullopt,
+         began_ns});
   }
   report.groups = fold_processes(report.processes);
 }
@@ -124,13 +145,23 @@ Report build_report(const std::vector<std::string>& traces, const Invocation& in
     }
   }
   if (processes.empty()) return report;
+  std::map<std::string, format::Time> passed_on;
+  const auto examine_again = [&](Process& process) {
+    const auto found = passed_on.find(process.trace_path);
+    try {
+      process = examine(process.trace_path, true, *report.symbols,
+                        found != passed_on.end() ? std::optional(found->second) : std::nullopt);
+    } catch (const std::exception&) {
+      // The file has gone since, and what was read of it will have to do.
+    }
+  };
+  for (const auto& [index, time] : find_passed_on(processes)) {
+    passed_on[processes[index].trace_path] = time;
+    if (passed_on.size() <= kMaxWholeTraces) examine_again(processes[index]);
+  }
   if (!is_whole) {
     const size_t subject = judge(Job(processes)).subject;
-    try {
-      processes[subject] = examine(processes[subject].trace_path, true, *report.symbols);
-    } catch (const std::exception&) {
-      // The file has gone since, and its end will have to do.
-    }
+    examine_again(processes[subject]);
   }
   complete_report(report, std::move(processes), invocation);
   return report;

@@ -28,7 +28,7 @@ enum class Role {
   kFailed,
   // It is still running, and cannot go on without the first.
   kWaiting,
-  // Its launcher ended it, or it gave up on a rank that had failed.
+  // The job ended it, or it gave up on a process that had failed.
   kFollowed,
   kHealthy,
   // It belongs to an earlier or a later start of the ranks.
@@ -45,6 +45,10 @@ struct Diagnosis {
   Process process;
   Verdict verdict;
   Role role = Role::kHealthy;
+  // An index of the report's processes.
+  std::optional<size_t> parent;
+  // On the job's one clock, since its first process began.
+  uint64_t began_ns = 0;
 };
 
 // Processes with one role, to which the same thing happened.
@@ -59,6 +63,17 @@ struct Group {
   std::vector<size_t> members;
 };
 
+// One line of the story.
+struct Happening {
+  // Since the first process of that start began.
+  uint64_t elapsed_ns = 0;
+  // "ranks 0-2" and "were killed by SIGTERM from pid 40".
+  std::string who;
+  std::string deed;
+  // Indices of the report's processes.
+  std::vector<size_t> members;
+};
+
 struct Report {
   std::unique_ptr<Symbols> symbols = std::make_unique<Symbols>();
   // By rank, then in the order that they began.
@@ -68,6 +83,7 @@ struct Report {
   Verdict verdict;
   // In the order of their roles.
   std::vector<Group> groups;
+  std::vector<Happening> story;
   // Those of the job that left no trace here.
   std::vector<uint32_t> missing_ranks;
   // Sentences that name the file and the reason.

@@ -30,14 +30,16 @@ Verdict explain(const Process* parent, const Process& child, Confidence confiden
     verdict.because("In pid {}, forked from pid {}, {}.", child.pid, child.evidence.initialised_by,
                     error->text());
   }
-  if (parent != nullptr) verdict.stack = parent->evidence.first_init.value_or(Stack{});
-  if (!verdict.stack.empty())
+  const Stack started = parent != nullptr ? parent->evidence.first_init.value_or(Stack{}) : Stack{};
+  if (!started.empty())
     verdict.because("The parent started CUDA at {}.", where_initialised(*parent));
+  // Where the child used it, if that is known.
+  const bool has_own_line = parent != &child && !child.ending.exceptions.empty();
+  verdict.stack = has_own_line ? child.ending.exceptions[0].stack : started;
   verdict.rule_out("Not the driver or the GPU, which the parent could use.");
   verdict.advise(
-      "Start children with spawn, as in multiprocessing.set_start_method(\"spawn\"), or put off {} "
-      "until after the fork.",
-      verdict.stack.empty() ? "the first use of CUDA" : "that line");
+      "Start children with spawn, as in multiprocessing.set_start_method(\"spawn\"), keep them off "
+      "the GPU, or put off the parent's first use of CUDA until after the fork.");
   return verdict;
 }
 

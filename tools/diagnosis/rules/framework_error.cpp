@@ -47,7 +47,8 @@ const Rule kRule([](const Case& facts) -> Proposal {
   // With no thread on record, a crash may have been inside any of the calls.
   const bool may_be_in_call =
       ending.crashed() && ending.crashed_thread == 0 && !facts.process.activity.in_flight.empty();
-  if (!ended_itself || may_be_in_call || facts.process.failure || !facts.process.has_every_error)
+  if (!ended_itself || facts.symptom.kind == Symptom::Kind::kSignal || may_be_in_call ||
+      facts.process.failure || !facts.process.has_every_error)
     return {};
   Verdict verdict(Cause::kFrameworkError, kLikely,
                   "The program {}, not because of CUDA: none of its errors was outstanding.",

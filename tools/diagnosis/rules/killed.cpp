@@ -1,46 +1,112 @@
+#include "tools/diagnosis/job/groups.h"
 #include "tools/diagnosis/rules/rule.h"
 
 namespace gpushim::rules {
+namespace {
+
+constexpr const char* kAskScheduler =
+    "Check the scheduler's or container's log for a time limit, a memory limit or preemption.";
+
+Verdict by_kernel(const Case& facts) {
+  Verdict verdict(
+      Cause::kKilled, kLikely,
+      "The kernel killed the process because the host, or its cgroup, ran out of memory.");
+  verdict.kind = "host-memory";
+  verdict.because("Its oom_kill counter rose by {} during the run.", facts.process.memory_kills);
+  verdict.advise(
+      "Use less host memory, as with fewer data-loading workers, or ask the scheduler or "
+      "container for more. The GPU's memory is not the cause.");
+  suggest_kernel_log(facts, "See what it held:", "killed process", verdict);
+  return verdict;
+}
+
+// No failure came before it, or that would be the cause.
+Verdict by_job(const Case& facts, const SignalEvent& signal) {
+  const Process* sender =
+      signal.pid == static_cast<int32_t>(facts.process.pid) ? &facts.process : facts.member.sender;
+  Verdict verdict(Cause::kKilled, kCertain, "{} sent {} {}.",
+                  sender == &facts.process ? "The process"
+                  : sender != nullptr
+                      ? "The job's own " + labelled({sender})
+                      : fmt::format("The job's own {} (pid {})", signal.name, signal.pid),
+                  sender == &facts.process ? "itself" : "it", signal_name(signal.number));
+  verdict.kind = "by-job";
+  for (const SignalEvent& sent : sender != nullptr ? sender->signals : std::vector<SignalEvent>{}) {
+    if (sent.kind != format::SignalEvent::kSent || sent.number != signal.number ||
+        (sent.pid > 0 && sent.pid != static_cast<int32_t>(facts.process.pid))) {
+      continue;
+    }
+    if (sender == &facts.process) {
+      verdict.stack = sent.stack;
+    } else if (!sent.stack.empty()) {
+      verdict.evidence = {"It did so" + sender->at(sent.stack) + "."};
+    }
+  }
+  verdict.advise("{}", signal.name == "timeout"
+                           ? "Give it longer, or find out why it took so long."
+                           : "Find out from the sender's code or log why it did.");
+  return verdict;
+}
+
+Verdict from_outside(const Case& facts) {
+  const Ending& ending = facts.ending;
+  if (!ending.signal && ending.kind == Ending::Kind::kVanished) {
+    Verdict verdict(Cause::kKilled, kLikely,
+                    "The process left no record of its end, so something outside killed it, or the "
+                    "host went down.");
+    verdict.advise("{}", kAskScheduler);
+    suggest_kernel_log(facts, "See whether the host ran out of memory:", "killed process", verdict);
+    if (!facts.process.ran_under_gpushim) verdict.rerun("Record the signal next time:", {});
+    return verdict;
+  }
+  if (!ending.signal && ending.kind != Ending::Kind::kSignalled) {
+    Verdict verdict(Cause::kKilled, kLikely,
+                    "Something outside the job told its launcher to stop.");
+    verdict.because("It said: {}", facts.exceptions[0].headline());
+    verdict.advise("{}", kAskScheduler);
+    return verdict;
+  }
+  const int32_t number = ending.signal ? ending.signal->number : ending.code;
+  Verdict verdict(Cause::kKilled, kCertain, "Something outside the job ended it with {}.",
+                  signal_name(number));
+  const bool has_sender =
+      ending.signal && ending.signal->pid > 0 && ending.signal->name != "gpushim";
+  if (has_sender) {
+    const std::string& name = ending.signal->name;
+    verdict.because("The sender was pid {}{}.", ending.signal->pid,
+                    name.empty() ? "" : " (" + name + ")");
+  }
+  if (const std::string_view meaning = signal_meaning(number); !meaning.empty()) {
+    verdict.because("{}", meaning);
+  }
+  verdict.advise("{}", kAskScheduler);
+  if (number == kKillSignal && !has_sender) {
+    suggest_kernel_log(facts, "See whether the host ran out of memory:", "killed process", verdict);
+  }
+  return verdict;
+}
 
 const Rule kRule([](const Case& facts) -> Proposal {
   if (facts.symptom.kind != Symptom::Kind::kSignal) return {};
   const Process& process = facts.process;
-  const bool vanished = facts.ending.kind == Ending::Kind::kVanished;
-  Verdict verdict(Cause::kKilled, kLikely,
-                  "The process left no record of its end, so something outside killed it, or the "
-                  "host went down.");
-  if (process.memory_kills != 0) {
-    verdict.summary =
-        "The kernel killed the process because the host, or its cgroup, ran out of memory.";
-    verdict.because("Its oom_kill counter rose by {} during the run.", process.memory_kills);
-    verdict.advise(
-        "Use less host memory, as with fewer data-loading workers, or ask the scheduler or "
-        "container for more. The GPU's memory is not the cause.");
-    suggest_kernel_log(facts, "See what it held:", "killed process", verdict);
-  } else {
-    if (!vanished)
-      verdict = {Cause::kKilled, kCertain, "Something outside the process ended it with {}.",
-                 signal_name(facts.ending.code)};
-    verdict.advise(
-        "Check the scheduler's or container's log for a time limit, a memory limit or preemption.");
-    if (vanished || facts.ending.code == kKillSignal) {
-      suggest_kernel_log(facts, "See whether the host ran out of memory:", "killed process",
-                         verdict);
-    }
-    if (vanished) verdict.rerun("Record the signal next time:", {});
-  }
+  const std::optional<SignalEvent>& signal = facts.ending.signal;
+  Verdict verdict = signal && (signal->is_from_job || facts.member.sender != nullptr)
+                        ? by_job(facts, *signal)
+                    : !signal && process.memory_kills != 0 ? by_kernel(facts)
+                                                           : from_outside(facts);
   if (process.failure) {
     verdict.because("Before that, {}, and nothing shows that it recovered.",
                     process.failure->text());
-  } else if (process.has_every_error) {
+  } else if (process.has_every_error && !process.is_idle()) {
     verdict.rule_out("Not a CUDA error: none was outstanding.");
   }
   const std::vector<CallInFlight>& calls = process.activity.in_flight;
-  if (!vanished && !calls.empty() && calls[0].nanoseconds) {
+  if (facts.ending.kind != Ending::Kind::kVanished && !calls.empty() && calls[0].nanoseconds) {
     verdict.because("Thread {} had been inside {} for {}.", calls[0].thread, calls[0].call,
                     duration_text(*calls[0].nanoseconds));
   }
   return verdict;
 });
 
+}  // namespace
 }  // namespace gpushim::rules

@@ -44,6 +44,8 @@ class Writer {
                  {"sites", json(view::sites(process_, true))},
                  {"events", trace ? all(view::lanes(report_, *trace, room_)) : Json::array()},
                  {"processes", json(view::processes(report_, false))},
+                 {"story", json(view::story(report_))},
+                 {"caught", json(view::caught(process_))},
                  {"tiles", all(view::tiles(report_, 16 * room_))},
                  {"devices", devices(answer)},
                  {"totals", json(view::totals(process_, 8))},
@@ -65,7 +67,8 @@ class Writer {
           is_about_host, doubt, summary, location, evidence, ruled_out, alternatives, advice,
           advice_note)
   PASS_ON(Headline, name, who, ending)
-  PASS_ON(Tile, headline, number, host, trace, state, launches, peak)
+  PASS_ON(Tile, headline, number, host, trace, state, launches, peak, depth, label, role, began_ns,
+          ended_ns, failed_ns)
   PASS_ON(Processes::Group, state, names, fate, launches, peak, is_subject_alone)
   PASS_ON(Processes, title, count, groups)
   PASS_ON(Site, title, text, stack, driver_log)
@@ -86,6 +89,7 @@ class Writer {
 
   Json json(const auto& plain) { return plain; }
   Json json(const std::optional<Stack>& stack) { return stack ? json(*stack) : Json(); }
+  Json json(const std::optional<uint64_t>& number) { return number ? Json(*number) : Json(); }
   Json all(const auto& items) {
     return array_of(items, [this](const auto& item) { return this->json(item); });
   }

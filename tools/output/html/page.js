@@ -71,7 +71,9 @@ function ranksSection() {
     `${numberText(count)} processes${shown}. The rest of this page is about ${subject.headline.who}.`,
     html(
       "div.card",
-      html("div.hosts", [...new Set(tiles.map((each) => each.host))].map(host)),
+      tiles.length <= 64 && treeChart(tiles, details),
+      report.story.length > 0 && html("div.story", table(["When", "Who", "What"], report.story)),
+      (tiles.length > 64 || title === "Ranks") && html("div.hosts", [...new Set(tiles.map((each) => each.host))].map(host)),
       table(["Who", "What happened", "Launches", "Peak memory"], groups.map(row)),
     ),
   );
@@ -101,6 +103,7 @@ function setupSection(textReport) {
       "div.rows",
       more("Environment", ["Variable", "Value", ""], report.variables),
       more("Calls that returned errors", ["Call", "Error", "Times", "Outcome", "Line"], report.errors),
+      more("Exceptions that were caught", ["Exception", "Times", "Seen", "Line"], report.caught),
       row("This report as text", null, () => html("div.inside.text-report", copyButton(textReport), textReport)),
     ),
   );

@@ -56,8 +56,8 @@ Json stack_json(const Stack& stack) {
 
 Json ending_json(const Ending& ending) {
   constexpr std::array kNames = {"running", "exited", "signalled", "vanished", "exited"};
-  const bool has_code =
-      ending.kind == Ending::Kind::kExited || ending.kind == Ending::Kind::kSignalled;
+  const bool has_code = (ending.kind == Ending::Kind::kExited && !ending.is_status_unknown) ||
+                        ending.kind == Ending::Kind::kSignalled;
   Json json;
   json["kind"] = kNames.at(static_cast<size_t>(ending.kind));
   json["code"] = has_code ? Json(static_cast<uint32_t>(ending.code)) : Json();
@@ -229,6 +229,31 @@ Json exception_json(const PythonException& exception) {
           {"stack", stack_json(exception.stack)}};
 }
 
+Json caught_json(const Caught& caught, const Process& process) {
+  const auto occurrence = [&](const ExceptionChain& chain) {
+    if (chain.empty()) return Json();
+    return merged(exception_json(chain[0]),
+                  {{"seconds", seconds(elapsed(process.began, chain[0].time))}});
+  };
+  return {{"seen", sighting_name(caught.sighting)},
+          {"count", caught.count},
+          {"first", occurrence(caught.first)},
+          {"latest", occurrence(caught.latest)}};
+}
+
+Json signal_json(const SignalEvent& event, const Process& process) {
+  constexpr std::array kNames = {"", "sent", "received", "child-killed", "child-failed"};
+  const auto kind = static_cast<size_t>(event.kind);
+  const bool is_received = event.kind == format::SignalEvent::kReceived;
+  return {{"event", kNames.at(kind < kNames.size() ? kind : 0)},
+          {"number", event.number},
+          {"seconds", seconds(elapsed(process.began, event.time))},
+          {"pid", event.pid != 0 ? Json(event.pid) : Json()},
+          {"name", known(event.name)},
+          {"from_job", is_received ? Json(event.is_from_job) : Json()},
+          {"stack", stack_json(event.stack)}};
+}
+
 // All but the suspects.
 Json process_json(const Diagnosis& diagnosis, bool is_detailed) {
   const Process& process = diagnosis.process;
@@ -236,38 +261,46 @@ Json process_json(const Diagnosis& diagnosis, bool is_detailed) {
   const auto memory_json = [&](const DeviceMemory& device) {
     return merged(device_json(device), holdings_json(device, is_detailed));
   };
-  return {{"pid", process.pid},
-          {"parent_pid", process.parent_pid},
-          {"host", known(process.host)},
-          {"rank", known(process.rank)},
-          {"ranks", known(process.job.size)},
-          {"role", role_name(diagnosis.role)},
-          {"trace", process.trace_path},
-          {"command", process.arguments},
-          {"directory", known(process.directory)},
-          {"cause", diagnosis.verdict.id()},
-          {"ending", ending_json(process.ending)},
-          {"crash_stack", crash.empty() ? Json() : stack_json(crash)},
-          {"seconds", seconds(process.duration_ns())},
-          {"waited_seconds", seconds(process.activity.waited_ns)},
-          {"driver_version", known(process.driver_version)},
-          {"driver_path", known(process.driver_path)},
-          {"kernel_module", known(process.evidence.kernel_module)},
-          {"gpus", array_of(process.evidence.gpus, gpu_json)},
-          {"libraries", array_of(process.evidence.libraries, library_json)},
-          {"exceptions", array_of(process.ending.exceptions, exception_json)},
-          {"environment", process.environment},
-          {"changes", array_of(process.changes, change_json)},
-          {"calls", process.activity.calls},
-          {"launches", process.activity.launches},
-          {"kernels", array_of(process.activity.kernels, launches_json)},
-          {"errors", array_of(process.errors, error_json)},
-          {"failure", process.failure ? failure_json(*process.failure) : Json()},
-          {"in_flight", array_of(process.activity.in_flight, in_flight_json)},
-          {"memory", array_of(process.memory.devices, memory_json)},
-          {"pinned_host", holdings_json(process.memory.pinned_host, is_detailed)},
-          {"address_space", holdings_json(process.memory.address_space, is_detailed)},
-          {"window", window_json(process.window)}};
+  return {
+      {"pid", process.pid},
+      {"parent_pid", process.parent_pid},
+      {"host", known(process.host)},
+      {"rank", known(process.rank)},
+      {"ranks", known(process.job.size)},
+      {"role", role_name(diagnosis.role)},
+      {"name", process.name()},
+      {"title", known(process.title)},
+      {"gpu", known(process.gpu)},
+      {"worker_of_rank", known(process.inherited_rank)},
+      {"trace", known(process.trace_path)},
+      {"command", process.arguments},
+      {"directory", known(process.directory)},
+      {"cause", diagnosis.verdict.id()},
+      {"ending", ending_json(process.ending)},
+      {"crash_stack", crash.empty() ? Json() : stack_json(crash)},
+      {"seconds", seconds(process.duration_ns())},
+      {"waited_seconds", seconds(process.activity.waited_ns)},
+      {"driver_version", known(process.driver_version)},
+      {"driver_path", known(process.driver_path)},
+      {"kernel_module", known(process.evidence.kernel_module)},
+      {"gpus", array_of(process.evidence.gpus, gpu_json)},
+      {"libraries", array_of(process.evidence.libraries, library_json)},
+      {"exceptions", array_of(process.ending.exceptions, exception_json)},
+      {"caught", array_of(process.caught, [&](auto& each) { return caught_json(each, process); })},
+      {"signals",
+       array_of(process.signals, [&](auto& each) { return signal_json(each, process); })},
+      {"environment", process.environment},
+      {"changes", array_of(process.changes, change_json)},
+      {"calls", process.activity.calls},
+      {"launches", process.activity.launches},
+      {"kernels", array_of(process.activity.kernels, launches_json)},
+      {"errors", array_of(process.errors, error_json)},
+      {"failure", process.failure ? failure_json(*process.failure) : Json()},
+      {"in_flight", array_of(process.activity.in_flight, in_flight_json)},
+      {"memory", array_of(process.memory.devices, memory_json)},
+      {"pinned_host", holdings_json(process.memory.pinned_host, is_detailed)},
+      {"address_space", holdings_json(process.memory.address_space, is_detailed)},
+      {"window", window_json(process.window)}};
 }
 
 Json verdict_json(const Report& report) {
@@ -307,8 +340,15 @@ void write_with_array(std::ostream& out, const Json& object, const char* name, c
 }  // namespace
 
 void write_json(const Report& report, std::ostream& out) {
+  const auto happening = [&](const Happening& each) {
+    const auto pid = [&](size_t member) { return report.processes[member].process.pid; };
+    return Json{{"seconds", seconds(each.elapsed_ns)},
+                {"pids", array_of(each.members, pid)},
+                {"text", each.who + " " + each.deed}};
+  };
   const Json head = {{"schema", kSchema},
                      {"verdict", verdict_json(report)},
+                     {"story", array_of(report.story, happening)},
                      {"warnings", report.warnings},
                      {"missing_ranks", report.missing_ranks}};
   write_with_array(out, head, "processes", report.processes, [&](const Diagnosis& each) {

@@ -51,6 +51,7 @@ class TextReport {
       page_.paragraph(fmt::format("{} ({}): {}", each.cause, each.confidence, each.summary));
     }
 
+    write_story();
     write_sites(sites.crash);
     if (!process_.has_fault()) write_sites(sites.in_flight);
     write_suspects();
@@ -59,7 +60,8 @@ class TextReport {
     if (process_.has_fault()) write_sites(sites.in_flight);
     write_processes();
     if (full_ || answer_.is_healthy) write_totals();
-    if (full_) write_errors();
+    if (full_) write_table("Errors", view::errors(process_));
+    if (full_) write_table("Caught", view::caught(process_));
     write_memory();
     page_.section("Changed");
     page_.paragraph(view::changes(process_, answer_, full_));
@@ -172,6 +174,8 @@ class TextReport {
   }
 
   void write_processes() {
+    // The story has said it.
+    if (!full_ && !process_.rank && !report_.story.empty()) return;
     const view::Processes processes = view::processes(report_, full_);
     std::vector<Row> rows;
     for (const view::Processes::Group& group : processes.groups) {
@@ -201,14 +205,20 @@ class TextReport {
     write_counts(totals.lines);
   }
 
-  void write_errors() {
+  void write_table(const char* title, std::span<const std::vector<std::string>> table) {
     std::vector<Row> rows;
-    for (const std::vector<std::string>& cells : view::errors(process_)) {
+    for (const std::vector<std::string>& cells : table) {
       rows.emplace_back();
       for (const std::string& cell : cells) rows.back().push_back({cell});
     }
-    page_.section("Errors");
+    page_.section(title);
     page_.table(rows);
+  }
+
+  void write_story() {
+    const view::Table story = view::story(report_);
+    write_table("Story", first(story, most(5)));
+    write_remainder(beyond(story, 5), "later event");
   }
 
   void write_memory() {

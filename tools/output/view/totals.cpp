@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tools/base/escape.h"
 #include "tools/base/words.h"
 #include "tools/output/view/view.h"
 #include "tools/symbols/user_code.h"
@@ -49,6 +50,16 @@ Totals totals(const Process& process, size_t most) {
           busiest(activity.calls, most),
           busiest(kernels, most),
           busiest(lines, most)};
+}
+
+Table caught(const Process& process) {
+  Table rows;
+  for (auto each = process.caught.rbegin(); each != process.caught.rend(); ++each) {
+    const PythonException& latest = each->latest[0];
+    rows.push_back({clipped(latest.headline(), 60), "x" + number_text(each->count),
+                    sighting_name(each->sighting), process.place(latest.stack)});
+  }
+  return rows;
 }
 
 Table errors(const Process& process) {

@@ -81,10 +81,19 @@ struct Tile {
   // "first", "failed", "running" or "finished".
   std::string state;
   uint64_t launches, peak;
+  // Its place in the tree: how many of its ancestors are shown, and its life on the job's clock.
+  size_t depth;
+  std::string label, role;
+  uint64_t began_ns, ended_ns;
+  // When it failed, if it did.
+  std::optional<uint64_t> failed_ns;
 };
 Tile tile(const Diagnosis& diagnosis);
-// In the report's order. If not all fit, those that failed stay.
+// Each parent before its children. If not all fit, those that failed stay.
 std::vector<Tile> tiles(const Report& report, size_t most);
+
+// When, counted from the first; who; and what.
+Table story(const Report& report);
 
 struct Processes {
   // Those to which the same thing happened. Launches and peak are ranges, such as "9 to 12".
@@ -187,6 +196,8 @@ Totals totals(const Process& process, size_t most);
 
 // Call, error, times, outcome and line.
 Table errors(const Process& process);
+// The exceptions that it caught, the latest first: what, times, how it was seen, and line.
+Table caught(const Process& process);
 // What, version and where.
 Table libraries(const Process& process);
 // Name, value and who set it.

@@ -73,4 +73,8 @@ inline bool holds_return_address(uintptr_t word, uintptr_t address) {
   return word << kSignatureBits == address << kSignatureBits;
 }
 
+inline const void* interrupted_at(const ucontext_t& context) {
+  return reinterpret_cast<const void*>(context.uc_mcontext.pc);
+}
+
 }  // namespace gpushim::platform

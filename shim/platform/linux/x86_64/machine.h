@@ -85,4 +85,8 @@ template <typename ValueOf, typename SaveLocation>
 // Whether a word of the stack is this return address.
 inline bool holds_return_address(uintptr_t word, uintptr_t address) { return word == address; }
 
+inline const void* interrupted_at(const ucontext_t& context) {
+  return reinterpret_cast<const void*>(context.uc_mcontext.gregs[REG_RIP]);
+}
+
 }  // namespace gpushim::platform

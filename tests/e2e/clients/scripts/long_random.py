@@ -91,7 +91,9 @@ def fault(worker):
     """The guilty work is old by the time that it is noticed, and in odd seeds older still."""
     found = []
     if seed % 2:
-        graph = capture(worker.stream, lambda: (worker.launch(), found.append(worker.launch(GUILTY))))
+        graph = capture(
+            worker.stream, lambda: (worker.launch(), found.append(worker.launch(GUILTY)))
+        )
         for _ in range(1000):
             worker.step()
         must(cuda.cuGraphLaunch(graph, worker.stream))

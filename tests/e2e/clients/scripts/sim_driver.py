@@ -46,5 +46,5 @@ def generated(number):
     """A new function in gen_NUMBER.py, which calls its first argument on line NUMBER % 50 + 1."""
     source = "\n" * (number % 50) + "def forward(call, *arguments): return call(*arguments)"
     names = {}
-    exec(compile(source, f"gen_{number}.py", "exec"), names)
+    exec(compile(source, f"gen_{number}.py", "exec"), names)  # noqa: S102
     return names["forward"]

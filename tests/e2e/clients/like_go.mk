@@ -1,0 +1,1 @@
+$(CLIENT_DIR)/like_go: CLIENT_LIBS += -rdynamic

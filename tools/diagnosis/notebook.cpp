@@ -1,0 +1,65 @@
+#include "tools/diagnosis/notebook.h"
+
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
+
+namespace gpushim {
+namespace {
+
+// The shim reads its settings, and the loader its paths, before any cell runs.
+std::string install_command(const Process& kernel, const Rerun& rerun) {
+  std::map<std::string, std::string> variables = rerun.settings;
+  for (const auto& [name, value, change] : rerun.environment) {
+    const std::string old = change == Variable::Change::kPrependFolder ? kernel.variable(name) : "";
+    variables[name] = old.empty() ? value : fmt::format("{}:{}", value, old);
+  }
+  for (const auto& [name, value] : kernel.environment) {
+    if (name == "LD_PRELOAD" || name.starts_with("GPUSHIM_")) variables.emplace(name, value);
+  }
+  std::vector<std::string> words = {
+      kernel.arguments[0], "-m", "ipykernel", "install", "--user", "--name", "gpushim"};
+  for (const auto& [name, value] : variables) words.insert(words.end(), {"--env", name, value});
+  return shell_command(words);
+}
+
+bool only_sets(const Rerun& rerun) {
+  return rerun.tool.empty() && std::ranges::all_of(rerun.environment, [](const Variable& each) {
+           return each.change == Variable::Change::kSet ||
+                  each.change == Variable::Change::kPrependFolder;
+         });
+}
+
+}  // namespace
+
+void advise_notebook(const Member& kernel, Verdict& verdict) {
+  const Process& process = kernel.process;
+  std::vector<Advice> advice;
+  if (process.ending.is_running() && kernel.symptom.is_fault()) {
+    advice.push_back({"Restart the kernel. Until then, every cell that uses the GPU will fail."});
+  } else if (process.ending.is_running() && row_of(verdict.cause).shows == Shows::kGpuMemory) {
+    advice.push_back(
+        {"Earlier cells' variables and outputs, and the failed cell's traceback, still hold their "
+         "tensors. Delete those that you can spare, or restart the kernel."});
+  }
+  for (Advice& each : verdict.advice) {
+    if (each.rerun) {
+      if (each.rerun->settings.empty() && each.rerun->environment.empty() &&
+          each.rerun->tool.empty()) {
+        continue;
+      }
+      each.text.pop_back();
+      if (only_sets(*each.rerun)) {
+        each.text += ". Run this, and then the cells again in a new kernel named gpushim:";
+        each.command = install_command(process, *each.rerun);
+      } else {
+        each.text += ". Export the notebook as a script, and run:";
+        each.command = command_line(
+            *each.rerun, {{process.arguments[0], "NOTEBOOK.py"}, "", process.environment});
+      }
+    }
+    advice.push_back(std::move(each));
+  }
+  verdict.advice = std::move(advice);
+}
+
+}  // namespace gpushim
