@@ -20,7 +20,7 @@ Module = Callable[[], None]
 
 def function(body: str, child: Module) -> Module:
     names: dict[str, Any] = {"child": child}
-    exec(f"def forward():\n{body}", names)
+    exec(f"def forward():\n{body}", names)  # noqa: S102
     forward: Module = names["forward"]
     return forward
 

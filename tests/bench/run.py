@@ -17,6 +17,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 Command = Sequence[str | Path]
 Environment = dict[str, str]
+Stepper = subprocess.Popen[str]
 
 # Instructions that the shim may add to a call, with GCC 12 on x86-64.
 BUDGETS = [
@@ -58,6 +59,13 @@ def side_by_side(command: Command, environments: Sequence[Environment]) -> list[
     if any(status != 0 for _, status, _ in endings):
         raise SystemExit(f"{command} failed")
     return [usage.ru_utime + usage.ru_stime for _, _, usage in endings]
+
+
+def time_steps(stepper: Stepper, steps: int) -> float:
+    """Seconds for each step."""
+    assert stepper.stdin and stepper.stdout
+    print(steps, file=stepper.stdin, flush=True)
+    return float(stepper.stdout.readline()) / steps
 
 
 class Bench:
@@ -149,54 +157,54 @@ class Bench:
         detail = f"of {seconds:.2f} s; {slower[0]:.1f} to {slower[-1]:.1f}"
         show("import torch", statistics.median(slower), "%", 2, detail)
 
-    def start_trainer(self, environment: Environment, *arguments: str) -> subprocess.Popen[str]:
+    def start_stepper(self, environment: Environment, script: Sequence[str]) -> Stepper:
         return subprocess.Popen(
-            [self.torch, HERE / "train_steps.py", *arguments],
+            [self.torch, HERE / script[0], *script[1:]],
             env=environment | self.simulator,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
 
-    @staticmethod
-    def train(trainer: subprocess.Popen[str], steps: int) -> float:
-        assert trainer.stdin and trainer.stdout
-        print(steps, file=trainer.stdin, flush=True)
-        return float(trainer.stdout.readline()) / steps
-
-    def compare_training(self, model: str, steps: int, rounds: int, target: float | None) -> None:
+    def compare_steps(
+        self, what: str, script: Sequence[str], steps: int, target: float | None, peer: str = ""
+    ) -> None:
         # Two processes differ by their luck with addresses, so there are several pairs. Within a
         # pair the two take turns, so that both meet the same noise.
-        def slower(what: str, environment: Environment, peer: Sequence[str], pairs: int) -> None:
-            percents, seconds = [], []
-            for _ in range(pairs):
-                with (
-                    self.start_trainer(self.bare, model) as bare,
-                    self.start_trainer(environment, model, *peer) as other,
-                ):
-                    turns = range(rounds // 10 if peer else rounds)
-                    times = [(self.train(bare, steps), self.train(other, steps)) for _ in turns]
-                percents.append(100 * (statistics.median(own / base for base, own in times) - 1))
-                seconds.append(statistics.median(base for base, _ in times))
-            spread = f"{min(percents):.1f} to {max(percents):.1f}"
-            detail = f"of {1e3 * statistics.median(seconds):.2f} ms; {spread}"
-            show(what, statistics.median(percents), "%", None if peer else target, detail)
+        pairs, turns = (3, 15) if peer else (9, 150)
+        rival = (self.bare, [*script, peer]) if peer else (self.shim, script)
+        percents, seconds = [], []
+        for _ in range(pairs):
+            with self.start_stepper(self.bare, script) as bare, self.start_stepper(*rival) as other:
+                times = [(time_steps(bare, steps), time_steps(other, steps)) for _ in range(turns)]
+            percents.append(100 * (statistics.median(own / base for base, own in times) - 1))
+            seconds.append(statistics.median(base for base, _ in times))
+        spread = f"{min(percents):.1f} to {max(percents):.1f}"
+        detail = f"of {1e3 * statistics.median(seconds):.3g} ms; {spread}"
+        show(what, statistics.median(percents), "%", target, detail)
 
-        slower(f"A training step of the {model} model", self.shim, [], 9)
-        slower("  with _record_memory_history instead", self.bare, ["memory-history"], 3)
-        slower("  with torch.profiler and stacks instead", self.bare, ["profiler"], 3)
+    def compare_training(self, model: str, steps: int, target: float | None) -> None:
+        script = ["train_steps.py", model]
+        self.compare_steps(f"A training step of the {model} model", script, steps, target)
+        for peer in "memory-history", "profiler":
+            self.compare_steps(f"  with PyTorch's {peer} instead", script, steps, None, peer)
 
     def training(self) -> None:
-        self.compare_training("tiny", 20, 150, 2)
+        self.compare_training("tiny", 20, 2)
 
     def transformer(self) -> None:
-        self.compare_training("transformer", 1, 150, None)
+        self.compare_training("transformer", 1, None)
+
+    def exceptions(self) -> None:
+        for how in "thrown", "reported":
+            self.compare_steps(f"A loop of exceptions, each {how}", ["throw_steps.py", how], 100, 5)
 
     def report(self) -> None:
         reader = [self.build / "gpushim", "report"]
         folder = self.scratch / "one"
-        with self.start_trainer(self.shim | {"GPUSHIM_DIR": str(folder)}, "tiny") as trainer:
-            self.train(trainer, 5000)
+        environment = self.shim | {"GPUSHIM_DIR": str(folder)}
+        with self.start_stepper(environment, ["train_steps.py", "tiny"]) as trainer:
+            time_steps(trainer, 5000)
         seconds = statistics.median(timed([*reader, folder], self.bare)[0] for _ in range(5))
         show("Report on one full trace of PyTorch's", seconds, "s", 1)
 
@@ -222,6 +230,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "start-up": Bench.start_up,
     "training": Bench.training,
     "transformer": Bench.transformer,
+    "exceptions": Bench.exceptions,
     "report": Bench.report,
     "ranks": Bench.ranks,
 }
