@@ -76,6 +76,10 @@ def test_a_worker_with_no_trace_is_killed(tree, words):
     assert subject(result)["ending"] == {"kind": "signalled", "code": 9}
 
 
+def test_a_parent_that_finds_its_pipe_closed_only_followed(tree):
+    assert_verdict(tree("pipe_closes"), "killed", "dies")
+
+
 def test_a_server_whose_requests_all_fail(tree):
     result = tree("server")
     assert_verdict(result, "out-of-memory", "takes")

@@ -144,6 +144,11 @@ ExceptionChain::ExceptionChain(std::vector<PythonException> chain) : vector(std:
     const auto has = [&](std::string_view phrase) { return has_words(text, phrase); };
     const bool names_gpu = std::ranges::any_of(kGpuWords, has) || contains(text, "/dev/nvidia") ||
                            !common::library_named_in(text).empty();
+    constexpr std::array kChannelTypes = {"EOFError", "BrokenPipeError", "ConnectionResetError",
+                                          "ConnectionRefusedError"};
+    if (std::ranges::count(kChannelTypes, each.type) != 0) {
+      topics_ |= 1U << static_cast<int>(kClosedChannel);
+    }
     if (each.message.starts_with("[Errno ") || std::ranges::count(kDataTypes, each.type) != 0) {
       relevance_ = std::max(relevance_, names_gpu ? kHinted : kUnrelated);
       continue;

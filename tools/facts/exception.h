@@ -33,6 +33,8 @@ enum class Topic {
   kLostPeer,
   // A pool or a loader found that a worker had died.
   kLostWorker,
+  // The other end of a pipe or a socket has gone, whoever that was.
+  kClosedChannel,
   // A launcher was told to stop.
   kGotSignal,
   // NCCL or a data loader found no room in /dev/shm.

@@ -161,6 +161,15 @@ def worker_is_lost():
     step()
 
 
+def pipe_closes():
+    step()
+    reader, writer = multiprocessing.Pipe(duplex=False)
+    if os.fork() == 0:
+        os.kill(os.getpid(), signal.SIGKILL)  # dies
+    writer.close()
+    reader.recv()
+
+
 def closes_its_pool():
     with SPAWN.Pool(1) as workers:
         workers.apply(task, (0,))

@@ -76,6 +76,8 @@ bool was_tolerated(const Job& job, const Member& member) {
   const ExceptionChain& parents = parent->ending.exceptions;
   if (!child.ending.exceptions.empty() && parents.passes_on(child.ending.exceptions[0]))
     return false;
+  if (parents.is_about(Topic::kClosedChannel) && parent->ending.came_soon_after(failed))
+    return false;
   // Any other failure of the parent's may be its way of missing the child.
   const bool has_own_story =
       !parent->ending.failed() || parent->failure || parents.relevance() == Relevance::kUnrelated;
@@ -194,7 +196,8 @@ class Start {
     }
     const bool is_kin =
         first->member->parent == &process || claim.member->parent == &first->process();
-    return is_kin && !process.failure && own.relevance() != Relevance::kUnrelated;
+    return is_kin && !process.failure &&
+           (own.relevance() != Relevance::kUnrelated || own.is_about(Topic::kClosedChannel));
   }
 
   Role role_of(const Claim& claim, const std::string& first_failure) const {
