@@ -1,6 +1,6 @@
 // What differs in a trace from Windows, which has a note of kind kWindows.
 //
-//  - Paths are UTF-8 with forward slashes, as in C:/work/train.exe. Python's file names are as
+//  - Paths are UTF-8 with forward slashes, as in C:/jobs/train.exe. Python's file names are as
 //    Python has them.
 //  - A module has no build id, and its load bias is its base, so offsets are relative addresses.
 //  - There are no signals. A crash is an exit whose code is the exception's, all 32 bits of it.

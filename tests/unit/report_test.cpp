@@ -178,7 +178,7 @@ TEST_F(TextReport, KeepsOnlyWhatTheDriversLogAdds) {
 TEST_F(TextReport, HidesFrameworkFramesUntilFull) {
   trace.launch("gemm", trace.python_stack(
                            {{"/env/lib/python3.12/site-packages/torch/nn/linear.py", 5, "forward"},
-                            {"/work/model.py", 31, "encode"}}));
+                            {"/project/model.py", 31, "encode"}}));
   fault_and_exit();
   EXPECT_THAT(text(), AllOf(HasSubstr(" model.py:31 in encode"), Not(HasSubstr("linear.py"))));
   EXPECT_THAT(text({.full = true}), HasSubstr(" torch/nn/linear.py:5 in forward"));

@@ -87,7 +87,7 @@ TraceBuilder::TraceBuilder() {
   process.boot_id = text("boot");
   process.run = text("run");
   process.executable = text("/usr/bin/python3");
-  process.directory = text("/work");
+  process.directory = text("/project");
   process.shim_version = text(common::kProductVersion);
   process.loaded = process.started = now;
   process.started_unix_ns = 1'750'000'000 * kSecond;
