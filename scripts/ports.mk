@@ -60,7 +60,7 @@ WINDOWS_LINK = $(CXX) $(LDFLAGS) -static $(filter %.o %.def,$^) -o $@
 DETOURS := $(if $(DETOURS_PREFIX),-L$(DETOURS_PREFIX)/lib -ldetours)
 
 windows-product: $(BUILD)/gpushim.dll $(BUILD)/gpushim.exe
-	@$(if $(DETOURS),:,echo 'Built without Detours, so `gpushim run` cannot inject: see docs/windows.md')
+	@$(if $(DETOURS),:,echo 'Built without Detours, so `gpushim run` cannot inject: see docs/reference/windows.md')
 
 $(BUILD)/gpushim.dll: $(call objects,$(call sources_without,linux,shim)) $(UNWRAPPED_JUMPS) \
 		shim/platform/windows/exports.def
@@ -86,7 +86,7 @@ $(BUILD)/include:
 $(call objects,shim/platform/windows/detours.cpp tools/platform/windows/detours.cpp): $(BUILD)/detours-prefix
 $(BUILD)/detours-prefix: FORCE
 	$(if $(DETOURS_PREFIX),$(if $(wildcard $(addprefix $(DETOURS_PREFIX)/include/,detours.h \
-		detours/detours.h)),,$(error DETOURS_PREFIX has no include/detours.h: see docs/windows.md)))
+		detours/detours.h)),,$(error DETOURS_PREFIX has no include/detours.h: see docs/reference/windows.md)))
 	$(Q)mkdir -p $(@D) && echo '$(DETOURS_PREFIX)' | cmp -s - $@ || echo '$(DETOURS_PREFIX)' >$@
 endif
 

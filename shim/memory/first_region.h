@@ -1,6 +1,6 @@
 // GPUSHIM_GROWTH=auto: TensorFlow's pool starts as one small region, and takes the rest in one
 // piece when the job outgrows that. Regions never merge, so any finer growth fails jobs that fit
-// without the shim: see docs/memory.md.
+// without the shim: see docs/reference/memory.md.
 //
 // TensorFlow is left to preallocate, and its first request is turned down until it is small. So the
 // size that it asks for tells whether the user has chosen one, and no variable is changed.

@@ -20,7 +20,7 @@ WINE = {
     # Wine would offer to fetch the first two, and wait in the third. It has its own C runtime.
     "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe=;ucrtbase=b",
 }
-NO_DETOURS = "injection needs Microsoft Detours: set DETOURS_PREFIX (docs/windows.md)"
+NO_DETOURS = "injection needs Microsoft Detours: set DETOURS_PREFIX (docs/reference/windows.md)"
 
 
 def pytest_addoption(parser):

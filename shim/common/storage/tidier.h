@@ -1,4 +1,4 @@
-// Keeps traces from filling a disk: see "Disk" in docs/settings.md. What cannot be read stays.
+// Keeps traces from filling a disk, as docs/reference/settings.md says. What cannot be read stays.
 #pragma once
 
 #include <span>

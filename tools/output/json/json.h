@@ -6,7 +6,7 @@
 
 namespace gpushim {
 
-// docs/json.md has the schema. The output is ASCII, and valid whatever bytes the traces held.
+// docs/reference/json.md has the schema. The output is ASCII, and valid whatever the traces held.
 void write_json(const Report& report, std::ostream& out);
 
 }  // namespace gpushim
