@@ -22,7 +22,7 @@ needs() {
 
     bench) echo libbenchmark-dev valgrind ;;
 
-    user) echo chromium fonts-dejavu-core fonts-liberation man-db zsh fish ;;
+    user) echo chromium fonts-dejavu-core fonts-liberation man-db zsh fish jq ;;
 
     sanitize) echo clang libclang-rt-dev ;;
 
