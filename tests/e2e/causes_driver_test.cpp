@@ -101,7 +101,7 @@ TEST_F(Causes, AnErrorWithNoRuleStillHasAMeaningAndANextStep) {
   EXPECT_THAT(found.advice, HasSubstr("expandable_segments"));
   found = diagnose("start allocate=1", failing("cuMemAlloc", 1));
   EXPECT_EQ(found.cause, "unknown");
-  EXPECT_THAT(found.advice, HasSubstr("Check the arguments"));
+  EXPECT_THAT(found.advice, HasSubstr("for an empty tensor"));
 }
 
 TEST_F(Causes, KernelFaultForEachOfItsCodes) {

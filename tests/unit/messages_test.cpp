@@ -1,65 +1,18 @@
-// Each known message, beside one that looks like it; and the facts that decide them.
+// Each known message, beside one that looks like it.
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include <set>
 
-#include "tests/unit/trace_builder.h"
-#include "tools/diagnosis/job/report.h"
+#include "tests/unit/messages_fixture.h"
 #include "tools/diagnosis/messages/known_message.h"
 
 namespace gpushim {
 namespace {
 
-namespace fact = format::fact;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
-
-constexpr const char* kNoDriver =
-    "libcuda.so.1: cannot open shared object file: No such file or directory";
-
-class Messages : public testing::Test {
- protected:
-  void found(const char* name, int64_t number, const char* text = "", const char* subject = "") {
-    format::NoteRecord& note = trace->note(format::NoteKind::kHostFact, name, text);
-    note.number = number;
-    note.detail = trace->text(subject);
-  }
-  void installed(const char* package, const char* version) {
-    found(fact::kPackage, 0, version, package);
-  }
-  void has_gpu(int32_t major, int32_t minor) {
-    format::GpuRecord& gpu = trace->append<format::GpuRecord>();
-    gpu.ordinal = gpus++;
-    gpu.name = trace->text("Some GPU");
-    gpu.capability_major = major;
-    gpu.capability_minor = minor;
-  }
-  void loaded(const char* path, const char* version = "") {
-    format::LibraryRecord& library = trace->append<format::LibraryRecord>();
-    library.path = trace->text(path);
-    library.version = trace->text(version);
-  }
-
-  // "cause/kind confidence", and then all that it says. The next call starts with a new trace.
-  std::string answer(const std::string& error = "") {
-    const size_t colon = error.find(": ");
-    if (!error.empty()) trace->raise(error.substr(0, colon), error.substr(colon + 2));
-    const Verdict verdict = build_report({trace->write()}).verdict;
-    trace = std::make_unique<TraceBuilder>();
-    gpus = 0;
-    std::string text = fmt::format("{}/{} {}\n{}\n{}\n", verdict.id(), verdict.kind,
-                                   confidence_name(verdict.confidence), verdict.summary,
-                                   joined(verdict.evidence, "\n"));
-    for (const Advice& advice : verdict.advice) text += advice.text + ' ' + advice.command + '\n';
-    return text;
-  }
-
-  std::unique_ptr<TraceBuilder> trace = std::make_unique<TraceBuilder>();
-  int32_t gpus = 0;
-};
 
 struct Example {
   const char* answer;
@@ -417,161 +370,11 @@ TEST_F(Messages, EachRowAnswersItsMessageAndNotItsLookAlike) {
         << row.kind << " needs one example";
 }
 
-TEST_F(Messages, AConvolutionWithNoEngineIsOutOfMemoryIfAnAllocationFailed) {
-  trace->hold("PyTorch", 15 * kGib);
-  trace->run_out(kGib, 1 << 20);
-  trace->launch("fill");
-  EXPECT_THAT(answer("RuntimeError: Unable to find a valid cuDNN algorithm to run convolution"),
-              StartsWith("out-of-memory/"));
-}
-
-TEST_F(Messages, ALauncherIsToldOfItsTerminalOnlyForSighup) {
-  EXPECT_THAT(answer("SignalException: Process 100 got signal: 1"),
-              AllOf(StartsWith("killed/terminal-closed"), HasSubstr("tmux")));
-  EXPECT_THAT(answer("SignalException: Process 100 got signal: 15"), Not(HasSubstr("tmux")));
-}
-
-TEST_F(Messages, AnIllegalInstructionIsTheCpusAgeOnlyBeforeAnyWork) {
-  trace->end(format::Ending::kSignalled, 4);
-  EXPECT_THAT(answer(), StartsWith("framework-error/cpu-instruction likely"));
-  trace->launch("gather");
-  trace->end(format::Ending::kSignalled, 4);
-  EXPECT_THAT(answer(), StartsWith("framework-error/ "));
-}
-
 TEST_F(Messages, AFaultOutranksAnyMessage) {
   trace->launch("gather");
   trace->fault("cuStreamSynchronize", 700);
   EXPECT_THAT(answer("OSError: [Errno 28] No space left on device"),
               AllOf(StartsWith("kernel-fault/"), Not(HasSubstr("disk"))));
-}
-
-TEST_F(Messages, SharedMemoryIsEnlargedInTheContainersOwnTerms) {
-  const char* error = "RuntimeError: DataLoader worker (pid 4) is killed by signal: Bus error.";
-  found(fact::kShmBytes, 64 << 20);
-  found(fact::kContainer, 0, "kubernetes");
-  EXPECT_THAT(answer(error), AllOf(StartsWith("dev-shm-full/"), HasSubstr("holds 64.0 MiB"),
-                                   HasSubstr("emptyDir"), Not(HasSubstr("docker"))));
-  found(fact::kShmBytes, 64 * kGib);
-  found(fact::kShmFreeBytes, 63 * kGib);
-  EXPECT_THAT(answer(error), Not(StartsWith("dev-shm-full")));
-}
-
-TEST_F(Messages, HostMemoryIsAskedOfTheScheduler) {
-  trace->variable("SLURM_JOB_ID", "7");
-  found(fact::kMemoryLimit, 8 * kGib);
-  found(fact::kHostBytes, 512 * kGib);
-  EXPECT_THAT(answer("RuntimeError: DataLoader worker (pid 4) is killed by signal: Killed."),
-              AllOf(HasSubstr("allows it 8.0 GiB"), HasSubstr("--mem")));
-}
-
-TEST_F(Messages, AKillIsPutDownToTheCgroupOnlyIfItsLimitWasReached) {
-  const auto killed = [&](uint64_t peak, int64_t kills) {
-    found(fact::kMemoryLimit, 8 * kGib);
-    found(fact::kMemoryPeak, static_cast<int64_t>(peak));
-    found(fact::kMemoryKills, kills);
-    found(fact::kContainer, 0, "docker");
-    trace->end(format::Ending::kSignalled, 9);
-    return answer();
-  };
-  EXPECT_THAT(killed(8 * kGib, 1),
-              AllOf(StartsWith("killed/host-memory likely"), HasSubstr("--memory")));
-  EXPECT_THAT(killed(2 * kGib, 1), StartsWith("killed/ "));
-  EXPECT_THAT(killed(8 * kGib, 0), StartsWith("killed/ "));
-}
-
-TEST_F(Messages, AnExtensionIsSetBesideThePyTorchThatItDemands) {
-  const char* error =
-      "ImportError: /v/site-packages/vllm/_C.abi3.so: undefined symbol: _ZN3c104cuda9SetDeviceEi";
-  for (const std::string torch : {"2.5.1", "2.4.0+cu121"}) {
-    installed("torch", torch.c_str());
-    installed("vllm", "0.6.0");
-    found(fact::kNeedsTorch, 0, "2.4.0", "vllm");
-    EXPECT_THAT(
-        answer(error),
-        HasSubstr(torch == "2.5.1"
-                      ? "vllm 0.6.0 was compiled against PyTorch 2.4.0, and 2.5.1 is installed"
-                      : "against another build of PyTorch"));
-  }
-}
-
-TEST_F(Messages, ABuildIsBlamedOnTheToolkitOnlyIfItsMajorVersionDiffers) {
-  const auto built_with = [&](const char* toolkit) {
-    found(fact::kToolkit, 0, toolkit);
-    found(fact::kTorchCuda, 0, "12.1");
-    return answer("RuntimeError: Error building extension 'fused_adam'");
-  };
-  EXPECT_THAT(built_with("11.8.0"), HasSubstr("Install the CUDA 12.1 toolkit"));
-  EXPECT_THAT(built_with("12.4.1"), HasSubstr("compiler's first error"));
-}
-
-TEST_F(Messages, AGpuIsCalledTooOldOnlyIfItIs) {
-  const char* error = "RuntimeError: FlashAttention only supports Ampere GPUs or newer.";
-  has_gpu(7, 5);
-  EXPECT_THAT(answer(error), AllOf(HasSubstr("7.5 (Turing)"), HasSubstr("sdpa")));
-  has_gpu(12, 0);
-  EXPECT_THAT(answer(error), HasSubstr("its build does not know the GPU"));
-}
-
-TEST_F(Messages, AnEngineIsToldTheSettingThatWouldFit) {
-  EXPECT_THAT(answer("ValueError: The model's max seq len (32768) is larger than the maximum "
-                     "number of tokens that can be stored in KV cache (7344)."),
-              HasSubstr("--max-model-len 7344"));
-  EXPECT_THAT(answer("ValueError: Free memory on device (6.0/24.0 GiB) on startup is less than "
-                     "desired GPU memory utilization (0.9, 21.6 GiB)."),
-              AllOf(HasSubstr("held 18.0 GiB"), HasSubstr("--gpu-memory-utilization 0.24")));
-}
-
-TEST_F(Messages, NcclIsGivenTheOneRealInterface) {
-  found(fact::kInterfaces, 16, "br-1f bond0 docker0");
-  EXPECT_THAT(
-      answer("RuntimeError: NCCL error: ncclSystemError: System call failed"),
-      AllOf(HasSubstr("bond0, and 15 virtual interfaces"), HasSubstr("NCCL_SOCKET_IFNAME=bond0")));
-}
-
-TEST_F(Messages, TheDiskThatIsFullIsNamed) {
-  found(fact::kDiskFreeBytes, 90 * kGib, "", ".");
-  found(fact::kDiskFreeBytes, 0, "", "/output");
-  EXPECT_THAT(answer("OSError: [Errno 28] No space left on device"),
-              StartsWith("disk-full/no-space certain\nA disk is full: /output has 0 B free.\n"));
-}
-
-TEST_F(Messages, JaxIsCalledCpuOnlyUnlessItHasItsPlugin) {
-  installed("jax", "0.5.0");
-  EXPECT_THAT(answer("RuntimeError: Unknown backend gpu"),
-              StartsWith("cpu-only-build/jax certain"));
-  installed("jax_cuda12_plugin", "0.5.0");
-  EXPECT_THAT(answer("RuntimeError: Unknown backend gpu"), Not(StartsWith("cpu-only-build")));
-}
-
-TEST_F(Messages, APyTorchForTheCpuExplainsAProgramsOwnComplaint) {
-  for (const std::string cuda : {"", "12.1"}) {
-    installed("torch", "2.5.1");
-    found(fact::kTorchCuda, 0, cuda.c_str());
-    EXPECT_EQ(
-        answer("RuntimeError: training needs a GPU").starts_with("cpu-only-build/pytorch likely"),
-        cuda.empty());
-  }
-}
-
-TEST_F(Messages, AnOrdinalIsExplainedByWhereItCameFrom) {
-  const char* error = "RuntimeError: CUDA error: invalid device ordinal";
-  has_gpu(8, 0);
-  has_gpu(8, 0);
-  trace->variable("LOCAL_RANK", "3");
-  EXPECT_THAT(answer(error), AllOf(StartsWith("invalid-device/local-rank likely"),
-                                   HasSubstr("--nproc-per-node=2")));
-  has_gpu(8, 0);
-  trace->variable("LOCAL_RANK", "0");
-  EXPECT_THAT(answer(error),
-              AllOf(StartsWith("invalid-device/ likely"), HasSubstr("one beyond that")));
-  EXPECT_THAT(answer("RuntimeError: Attempting to deserialize object on CUDA device 2 but "
-                     "torch.cuda.device_count() is 1."),
-              AllOf(StartsWith("invalid-device/checkpoint certain"), HasSubstr("number 2"),
-                    HasSubstr("map_location")));
-  has_gpu(8, 0);
-  EXPECT_THAT(answer("DistBackendError: NCCL error: Cuda failure 101 'invalid device ordinal'"),
-              StartsWith("cuda-error/ possible"));
 }
 
 TEST_F(Messages, AQuotedStatusGetsItsMeaning) {
@@ -598,102 +401,11 @@ TEST_F(Messages, ARefusedLaunchThatWasSurvivedIsBlamedOnlyIfTheExceptionMayTellO
   EXPECT_THAT(after_refusal("RuntimeError: a CUDA kernel returned 400"), blames_launch);
 }
 
-TEST_F(Messages, NcclsSystemErrorIsASmallShmUnlessItNamesAnotherCall) {
-  const auto with = [&](int64_t shm, const char* error) {
-    found(fact::kShmBytes, shm);
-    return answer(error);
-  };
-  const char* plain = "RuntimeError: NCCL Error 2: unhandled system error";
-  EXPECT_THAT(with(64 << 20, plain), AllOf(StartsWith("dev-shm-full/ likely"),
-                                           HasSubstr("--shm-size"), Not(HasSubstr("IFNAME"))));
-  EXPECT_THAT(with(8 * kGib, plain), StartsWith("distributed-setup/"));
-  EXPECT_THAT(with(64 << 20, "DistBackendError: ncclSystemError: Call to bind failed"),
-              StartsWith("distributed-setup/network-interface possible"));
-}
-
-TEST_F(Messages, AnOrdinalThatCannotBeCheckedMayHideEveryGpu) {
-  const auto with = [&](const char* list, const char* node, int error) {
-    trace->note(format::NoteKind::kDeviceNode, node, "why").number = error;
-    trace->note(format::NoteKind::kVisibleDevices, "", list);
-    trace->fail("cuInit", 100);
-    return answer("RuntimeError: No CUDA GPUs are available");
-  };
-  const auto doubts_it = HasSubstr("CUDA_VISIBLE_DEVICES=7 starts with a GPU that is not there");
-  EXPECT_THAT(with("7", "/dev/dxg", 0), AllOf(StartsWith("no-device/hidden likely"), doubts_it));
-  EXPECT_THAT(with("7", "/dev/nvidiactl", 6),
-              AllOf(StartsWith("no-device/not-passed likely"), doubts_it, HasSubstr("modprobe")));
-  EXPECT_THAT(with("0", "/dev/nvidiactl", 6), StartsWith("no-device/not-passed certain"));
-}
-
-TEST_F(Messages, TwoCopiesOfOneFileAreMixedOnlyIfTheirReleasesDiffer) {
-  const auto beside = [&](const char* version) {
-    loaded("/wheel/libnccl.so.2", "2.20.5");
-    loaded("/usr/lib/libnccl.so.2", version);
-    return answer("RuntimeError: NCCL broke");
-  };
-  EXPECT_THAT(beside(""), Not(StartsWith("library-mixed")));
-  EXPECT_THAT(beside("2.27.3"), AllOf(StartsWith("library-mixed"), HasSubstr("2.20.5 and 2.27.3")));
-}
-
-TEST_F(Messages, AConvolutionWithNoEngineIsPutDownToASecondCudnn) {
-  const char* error = "RuntimeError: GET was unable to find an engine to execute this computation";
-  loaded("/wheel/libcudnn.so.9");
-  loaded("/usr/lib/libcudnn_cnn_infer.so.8");
-  EXPECT_THAT(answer(error), AllOf(HasSubstr("two copies"), Not(HasSubstr("float16"))));
-  loaded("/wheel/libcudnn.so.9");
-  loaded("/wheel/libcudnn_cnn.so.9");
-  EXPECT_THAT(answer(error), Not(HasSubstr("two copies")));
-}
-
 TEST_F(Messages, AFileIsKnownAtTheEndOfItsPath) {
   EXPECT_THAT(answer("AttributeError: /env/libbitsandbytes_cpu.so: undefined symbol: cget_col"),
               StartsWith("package-mismatch/bitsandbytes"));
   EXPECT_THAT(answer("RuntimeError: /bin/sh: 1: /usr/local/cuda/bin/nvcc: not found"),
               StartsWith("build-failed/no-toolkit"));
-}
-
-TEST_F(Messages, ApexIsToldToBuildItsExtensions) {
-  EXPECT_THAT(answer("ModuleNotFoundError: No module named 'amp_C'"), HasSubstr("APEX_CUDA_EXT=1"));
-  EXPECT_THAT(answer("ModuleNotFoundError: No module named 'other_cuda'"), Not(HasSubstr("apex")));
-}
-
-TEST_F(Messages, PyTorchIsReplacedOnlyIfItsOwnKernelsLackTheGpu) {
-  const auto launched_by = [&](const char* file) {
-    has_gpu(12, 0);
-    trace->fail("cuLaunchKernel", 209, trace->native_stack({"/env/libcudart.so.12", file})).kind =
-        format::EventKind::kLaunch;
-    return answer("RuntimeError: CUDA error: no kernel image is available for execution");
-  };
-  EXPECT_THAT(launched_by("/env/site-packages/torch/lib/libtorch_cuda.so"),
-              AllOf(HasSubstr("Replace PyTorch"), HasSubstr("CUDA 12.8 or later")));
-  EXPECT_THAT(launched_by("/env/site-packages/mish/_C.so"), Not(HasSubstr("eplace PyTorch")));
-}
-
-TEST_F(Messages, AContainerWithNoDriverIsToldOfItsCapabilities) {
-  const auto given = [&](const char* capabilities) {
-    found(fact::kContainer, 0, "docker");
-    trace->variable("NVIDIA_DRIVER_CAPABILITIES", capabilities);
-    trace->note(format::NoteKind::kLoadFailure, "libcuda.so.1", kNoDriver);
-    return answer("RuntimeError: Found no NVIDIA driver on your system.");
-  };
-  EXPECT_THAT(given("utility"), HasSubstr("=utility lacks `compute`"));
-  EXPECT_THAT(given("compute,utility"),
-              AllOf(HasSubstr("--gpus all"), Not(HasSubstr("CAPABILITIES"))));
-}
-
-TEST_F(Messages, FabricManagerIsSaidToBeDownOnlyOnEvidence) {
-  const auto not_ready = [&] {
-    trace->fail("cuInit", 802);
-    trace->end(format::Ending::kExited, 1);
-    return answer();
-  };
-  found(fact::kNvSwitches, 4);
-  found(fact::kFabricManagers, 0);
-  EXPECT_THAT(not_ready(),
-              AllOf(StartsWith("fabric-manager/ certain"), HasSubstr("is not running")));
-  found(fact::kFabricManagers, 1);
-  EXPECT_THAT(not_ready(),
-              AllOf(StartsWith("fabric-manager/ likely"), Not(HasSubstr("is not running"))));
 }
 
 }  // namespace

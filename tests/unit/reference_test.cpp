@@ -71,7 +71,7 @@ TEST_F(Sources, EveryCauseAndKindThatARuleGivesIsInTheTable) {
 }
 
 TEST(Explain, GivesACausesEntryWithoutItsMarkup) {
-  EXPECT_THAT(explained("stub-driver"), AllOf(HasSubstr("Error 34"), HasSubstr("Fix Take its")));
+  EXPECT_THAT(explained("stub-driver"), AllOf(HasSubstr("Error 34"), HasSubstr("Fix Remove the")));
   for (const CauseRow& row : all_causes())
     EXPECT_THAT(explained(row.cause.id), AllOf(HasSubstr(row.title), Not(HasSubstr("]("))));
   EXPECT_EQ(explained("no-such-cause"), "nothing");
@@ -96,6 +96,16 @@ TEST(Explain, TakesAnErrorsNameNumberOrMessage) {
               AllOf(HasSubstr("other-process"), HasSubstr("out-of-memory")));
   for (const char* what : {"0", "-1", "12345", "99999999999999999999", "error", " ", "cublas 802"})
     EXPECT_EQ(explained(what), "nothing") << what;
+}
+
+TEST(Explain, TakesWhatPeopleCallAFailure) {
+  EXPECT_THAT(explained("OOM"), AllOf(HasSubstr("out-of-memory"), HasSubstr("host-memory")));
+  EXPECT_THAT(explained("exit code 137"), HasSubstr("[killed]"));
+  EXPECT_THAT(explained("Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7)"),
+              HasSubstr("[hang]"));
+  for (const char* what : {"oom", "segfault", "137", "deadlock", "nccl"})
+    EXPECT_THAT(explained(what), AllOf(HasSubstr("Cause"), Not(HasSubstr("Unknown cause"))))
+        << what;
 }
 
 TEST(Errors, EachThatTheHeadersHaveIsInTheTableUnderARealCause) {

@@ -16,7 +16,8 @@ int look_up(const Arguments& arguments) {
   const std::string words = joined(arguments.operands, " ");
   const std::string manual_page = arguments.value("--markdown");
   if (!manual_page.empty() && !words.empty())
-    throw std::runtime_error("--markdown prints a whole table, and takes nothing to look up");
+    throw std::runtime_error(
+        "--markdown prints a whole table, and cannot be combined with a search");
   bool is_known = true;
   write_output("", [&](std::ostream& out, bool colour) {
     Page page(out, colour);
@@ -30,10 +31,10 @@ int look_up(const Arguments& arguments) {
     }
   });
   if (!is_known)
-    complain(
-        fmt::format("no cause or error is known as '{}'. Run the job under `gpushim run`, or see "
-                    "the list with `gpushim explain`",
-                    clipped(words, 60)));
+    complain(fmt::format(
+        "nothing matches '{}'. Try the full error message, or its name or number. `gpushim "
+        "explain` lists all causes, and `gpushim run -- COMMAND` diagnoses a job",
+        clipped(words, 60)));
   return is_known ? 0 : 1;
 }
 
@@ -44,18 +45,14 @@ Command explain_command() {
   for (const CauseRow& row : all_causes()) ids.emplace_back(row.cause.id);
   return {
       .name = "explain",
-      .summary = "Say what a cause or an error means, and what to do",
+      .summary = "Look up an error message or code, and what to do about it",
       .examples =
-          "  gpushim explain kernel-fault\n"
-          "  gpushim explain 802\n"
-          "  gpushim explain CUBLAS_STATUS_EXECUTION_FAILED\n"
-          "  gpushim explain 'invalid device ordinal'",
-      .options = {{"--markdown",
-                   "Print a whole table, as the manual has it",
-                   "TABLE",
-                   {"causes", "errors"}}},
+          "  gpushim explain kernel-fault\n  gpushim explain 802\n  gpushim explain "
+          "CUBLAS_STATUS_EXECUTION_FAILED\n  gpushim explain 'invalid device ordinal'",
+      .options = {{"--markdown", "Print a whole table in Markdown", "TABLE", {"causes", "errors"}}},
       .operands = {"WHAT",
-                   "A cause, or an error's name, number or message; with none, list the causes",
+                   "An error's message, name or number, or a cause from a report; with none, list "
+                   "the causes",
                    "",
                    {},
                    ids},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/base/words.h"
+#include "tools/trace/xids.h"
 
 namespace gpushim {
 
@@ -10,6 +11,7 @@ const std::vector<KnownError>& known_errors() {
   static const std::vector<KnownError> kAll = [] {
     std::vector<KnownError> all = cuda_error_rows();
     std::ranges::move(library_status_rows(), std::back_inserter(all));
+    std::ranges::move(xid_rows(), std::back_inserter(all));
     return all;
   }();
   return kAll;

@@ -16,12 +16,16 @@ bool check_port(const Match& match, Verdict& verdict) {
   if (port.empty() && is_store) port = process.variable("MASTER_PORT");
   const bool is_known = !port.empty() && port.find_first_not_of("0123456789") == port.npos;
   verdict.summary = fmt::format(
-      "Another process already listens on {}{}: a second job on this host, or one left over from "
-      "an earlier run.",
-      is_known ? "port " + port : "the port", is_store ? ", where the ranks were to meet" : "");
-  verdict.advise("{}", is_store ? match.row.fix : "Give this one another port, or stop the other.");
+      "Another process is already using {}{}. It is usually another job on this host, or one left "
+      "over from an earlier run.",
+      is_known ? "port " + port : "the port",
+      is_store ? ", which torch.distributed needs to connect the ranks" : "");
+  verdict.advise("{}", is_store
+                           ? match.row.fix
+                           : "Use a different port, or stop the process that is using this one.");
   if (!process.ran_on_windows)
-    verdict.suggest("See who has it:", is_known ? "ss -ltnp 'sport = :" + port + "'" : "ss -ltnp");
+    verdict.suggest("Find the process that is using it:",
+                    is_known ? "ss -ltnp 'sport = :" + port + "'" : "ss -ltnp");
   return true;
 }
 
@@ -29,18 +33,19 @@ bool check_rendezvous(const Match& match, Verdict& verdict) {
   const Process& process = match.facts.process;
   const std::string address = process.variable("MASTER_ADDR");
   if (!address.empty())
-    verdict.because("The ranks were to meet at {}:{}.", address, process.variable("MASTER_PORT"));
+    verdict.because("MASTER_ADDR and MASTER_PORT are {}:{}.", address,
+                    process.variable("MASTER_PORT"));
   const auto ranks =
       static_cast<uint64_t>(std::ranges::count_if(match.facts.job.members(), &Member::is_rank));
   if (process.job.size > ranks)
-    verdict.because("The job expects {} ranks, and this run has traces of {}.", process.job.size,
+    verdict.because("The job expects {} ranks, and gpushim has recordings of {}.", process.job.size,
                     ranks);
   const std::string local = process.variable("LOCAL_WORLD_SIZE");
   if ((address == "localhost" || address.starts_with("127.")) && !local.empty() &&
       local != process.variable("WORLD_SIZE"))
     verdict.advise(
-        "The job has several nodes, and {} is each one's own address. Set MASTER_ADDR to the first "
-        "node's.",
+        "Set MASTER_ADDR to the first node's address. It is {}, which the job's other nodes cannot "
+        "reach.",
         address);
   return true;
 }
@@ -78,23 +83,25 @@ bool check_interfaces(const Match& match, Verdict& verdict) {
   if (is_absent) {
     verdict.confidence = kCertain;
     verdict.summary =
-        fmt::format("{}={} names no network interface that this host has.", variable, setting);
+        fmt::format("{}={} does not match any network interface on this host.", variable, setting);
   } else {
     verdict.because("{} is {}.", variable,
-                    setting.empty() ? "unset, so the library chose for itself" : setting);
+                    setting.empty() ? "unset, so the interface was chosen automatically" : setting);
   }
   std::erase_if(names, is_virtual);
   if (count != 0) {
     verdict.because(
-        "The host has {}{}.", names.empty() ? "no real interface" : joined(names, ", "),
+        "The host's network interfaces: {}{}.",
+        names.empty() ? "no physical one" : joined(names, ", "),
         count > names.size() ? ", and " + counted(count - names.size(), "virtual interface") : "");
   }
   if (names.size() == 1 && names[0] != setting) {
-    verdict.rerun("Name the real one, on every node:", {.environment = {{variable, names[0]}}});
+    verdict.rerun("Select the host's physical network interface, on every node:",
+                  {.environment = {{variable, names[0]}}});
   } else {
     verdict.advise(
-        "Set {} on every node to the interface that reaches the others, and open its ports between "
-        "them.",
+        "Set {} on every node to the network interface that reaches the other nodes (see `ip "
+        "addr`), and check that no firewall blocks it.",
         variable);
   }
   // The plain status stands for any system call.
@@ -106,7 +113,8 @@ bool check_interfaces(const Match& match, Verdict& verdict) {
       const bool names_call = match.exception.says("call to ... failed");
       if (!names_call) {
         verdict = {Cause::kDevShmFull, kLikely,
-                   "NCCL had no room in /dev/shm, through which it connects a host's GPUs."};
+                   "NCCL ran out of shared memory (/dev/shm), which it uses between the GPUs of "
+                   "one host."};
         verdict.because("Python said: {}", match.exception.line_saying(said));
       }
       verdict.limit_to(names_call ? kPossible : kLikely);
@@ -114,7 +122,8 @@ bool check_interfaces(const Match& match, Verdict& verdict) {
                       bytes_text(*shm));
       advise_larger_shm(match.facts, verdict);
     }
-    verdict.rerun("Have NCCL say which call failed:", {.environment = {{"NCCL_DEBUG", "WARN"}}});
+    verdict.rerun("To see which system call failed, turn on NCCL's log:",
+                  {.environment = {{"NCCL_DEBUG", "WARN"}}});
   }
   return true;
 }
@@ -127,7 +136,7 @@ bool check_shared_gpu(const Match& match, Verdict& verdict) {
         return each.is_rank() && each.process.host == process.host;
       }));
   if (gpus == 0 || ranks < 2) return true;
-  verdict.because("This host runs {} ranks, and this one sees {}.", ranks, counted(gpus, "GPU"));
+  verdict.because("This host runs {} ranks, and this rank sees {}.", ranks, counted(gpus, "GPU"));
   verdict.advise("{}", ranks > gpus ? "Start one rank for each GPU, or give the job more GPUs."
                                     : "Call `torch.cuda.set_device(local_rank)` in each rank, "
                                       "before any tensor or collective.");
@@ -137,14 +146,15 @@ bool check_shared_gpu(const Match& match, Verdict& verdict) {
 bool check_infiniband(const Match& match, Verdict& verdict) {
   if (const auto devices = match.host.number(fact::kInfinibandDevices))
     verdict.because("The host has {}.", counted(*devices, "InfiniBand or RoCE device"));
-  verdict.rerun("Confirm it by running over TCP, which is slower:",
-                {.environment = {{"NCCL_IB_DISABLE", "1"}}});
+  verdict.rerun(
+      "Rerun without InfiniBand. That is slower, but shows whether InfiniBand is the cause:",
+      {.environment = {{"NCCL_IB_DISABLE", "1"}}});
   verdict.advise("{}", match.row.fix);
   return true;
 }
 
 bool check_peer_to_peer(const Match& /*match*/, Verdict& verdict) {
-  verdict.rerun("Go through the host's memory instead:",
+  verdict.rerun("Turn off NCCL's peer-to-peer and InfiniBand transfers:",
                 {.environment = {{"NCCL_P2P_DISABLE", "1"}, {"NCCL_IB_DISABLE", "1"}}});
   return true;
 }
@@ -162,8 +172,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
   const KnownMessage& row = known_message(Cause("distributed-setup"), "rank-flag");
   Verdict verdict(row.cause, kLikely, "{}", row.meaning);
   verdict.kind = row.kind;
-  verdict.because(
-      "It exited with status 2, as argparse does for an argument that it does not know.");
+  verdict.because("It exited with status 2, as argparse does for an unrecognized argument.");
   verdict.advise("{}", row.fix);
   return verdict;
 });
@@ -175,7 +184,7 @@ KnownMessages distributed_messages() {
       {Cause("distributed-setup"),
        "port-in-use",
        {"Address already in use", "EADDRINUSE", "Only one usage of each socket address"},
-       "Another process already listens on the port.",
+       "Another process is already using the port.",
        "Give each job its own port: `--master-port` for torchrun, `--master_port` for DeepSpeed, "
        "`--main_process_port` for accelerate, or `MASTER_PORT`.",
        kCertain,
@@ -184,29 +193,29 @@ KnownMessages distributed_messages() {
        "no-launcher",
        {"environment variable ... expected, but not set", "KeyError: 'LOCAL_RANK'",
         "KeyError: 'RANK'", "KeyError: 'WORLD_SIZE'"},
-       "The program expects a launcher to tell it its rank, and was started without one.",
+       "The program needs a variable such as `RANK` from a distributed launcher, but it is unset.",
        "Start it with `torchrun --nproc-per-node=N`, even for one GPU. Under `srun` or `mpirun`, "
-       "set `RANK`, `WORLD_SIZE`, `LOCAL_RANK`, `MASTER_ADDR` and `MASTER_PORT` from theirs."},
+       "set `RANK`, `WORLD_SIZE`, `LOCAL_RANK`, `MASTER_ADDR` and `MASTER_PORT` yourself."},
       {Cause("distributed-setup"),
        "rank-flag",
        {"unrecognized arguments: --local-rank"},
-       "The launcher passed `--local-rank`, and the program knows only `--local_rank`, as it was "
-       "spelt before PyTorch 2.",
-       "Accept both spellings, or start it with `torchrun` and read `LOCAL_RANK` from the "
-       "environment."},
+       "The launcher passed `--local-rank`, which the program does not accept. Before PyTorch 2 it "
+       "was `--local_rank`.",
+       "Add `--local-rank` to the argument parser, or use `torchrun` and read `LOCAL_RANK` from "
+       "the environment."},
       {Cause("distributed-setup"),
        "cpu-tensor",
        {"No backend type associated with device type cpu", "Tensors must be CUDA and dense"},
-       "A collective was given a tensor on the CPU, and NCCL moves only those on the GPU.",
-       "Move it to the rank's GPU first, as for a metric or a count, or start the group with "
+       "A collective (such as `all_reduce`) got a CPU tensor, but NCCL supports only GPU tensors.",
+       "Move the tensor to the rank's GPU first, or call `init_process_group` with "
        "`backend=\"cpu:gloo,cuda:nccl\"`."},
       {Cause("distributed-setup"),
        "no-process-group",
        {"Default process group has not been initialized"},
-       "Code that is written for several ranks, such as SyncBatchNorm or a DistributedSampler, ran "
-       "before `init_process_group`.",
-       "Start it with `torchrun` and call that first. For one GPU, use plain BatchNorm and no "
-       "distributed sampler."},
+       "Distributed code, such as SyncBatchNorm or a DistributedSampler, ran before "
+       "`init_process_group`.",
+       "Start the job with `torchrun` and call `init_process_group` first. For one GPU, use plain "
+       "BatchNorm and no distributed sampler."},
       {Cause("distributed-setup"),
        "shared-gpu",
        {"Duplicate GPU detected"},
@@ -220,8 +229,8 @@ KnownMessages distributed_messages() {
        {"client socket has timed out", "client socket has failed to connect",
         "Timed out after ... waiting for clients", "RendezvousTimeoutError",
         "RendezvousConnectionError", "Timed out initializing process group"},
-       "The ranks never all met: some did not start, or cannot reach the first node's address and "
-       "port.",
+       "The ranks timed out connecting to each other: some did not start, or cannot reach "
+       "`MASTER_ADDR:MASTER_PORT`.",
        "Check that every node starts, with the same `MASTER_ADDR`, port and number of nodes, and "
        "its own node rank, and that a firewall lets them reach that port.",
        kLikely,
@@ -230,15 +239,15 @@ KnownMessages distributed_messages() {
        "infiniband",
        {"nccl* ... ibv_*", "nccl* ... NET/IB"},
        "NCCL failed on InfiniBand or RoCE.",
-       "Check the ports with `ibstat`, and name the working ones in `NCCL_IB_HCA`. RoCE also needs "
-       "the right `NCCL_IB_GID_INDEX`.",
+       "Check the InfiniBand ports with `ibstat`, and list the working ones in `NCCL_IB_HCA`. RoCE "
+       "also needs the right `NCCL_IB_GID_INDEX`.",
        kLikely,
        check_infiniband},
       {Cause("distributed-setup"),
        "peer-to-peer",
        {"nccl* ... peer access is not supported",
         "doesn't support faster communication broadband via P2P"},
-       "These GPUs cannot reach each other's memory directly, as GeForce cards cannot.",
+       "These GPUs do not support peer-to-peer (P2P) memory access. Most GeForce GPUs do not.",
        "Set `NCCL_P2P_DISABLE=1`.",
        kLikely,
        check_peer_to_peer},
@@ -247,19 +256,18 @@ KnownMessages distributed_messages() {
        {"no socket interface found", "socketStartConnect", "socketPollConnect",
         "connectFullMesh failed", "ifa != nullptr ... Unable to find address for",
         "ncclSystemError", "NCCL* ... unhandled system error"},
-       "The ranks could not connect, most often because they chose a network interface that does "
-       "not reach the other nodes.",
-       "Set `NCCL_SOCKET_IFNAME` and `GLOO_SOCKET_IFNAME` to the real interface, and not to a "
-       "Docker bridge.",
+       "The ranks could not connect, usually because the chosen network interface does not reach "
+       "the other nodes.",
+       "Set `NCCL_SOCKET_IFNAME` and `GLOO_SOCKET_IFNAME` to the physical interface, not a Docker "
+       "bridge.",
        kLikely,
        check_interfaces},
       {Cause("distributed-setup"),
        "no-nccl",
        {"Distributed package doesn't have NCCL built in",
         "use_libuv was requested but PyTorch was build without libuv"},
-       "This PyTorch lacks that part of its distributed package, as builds for Windows, macOS and "
-       "the CPU do.",
-       "Use the `gloo` back end, with `USE_LIBUV=0` on Windows, or a CUDA build on Linux or WSL."},
+       "This PyTorch was built without NCCL or libuv, as Windows, macOS and CPU builds often are.",
+       "Use the `gloo` backend, with `USE_LIBUV=0` on Windows, or a CUDA build on Linux or WSL."},
   };
 }
 

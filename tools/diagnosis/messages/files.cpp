@@ -27,14 +27,15 @@ struct Form {
 };
 
 constexpr const char* kFetchAgain =
-    "Delete it, and download or copy it again. If a job wrote it, use the checkpoint before.";
+    "Delete the file, and download or copy it again. If a job wrote it, use the previous "
+    "checkpoint.";
 constexpr Form kBrokenForms[] = {
-    {"git-lfs", "is a Git LFS pointer, and not the file itself",
+    {"git-lfs", "is a Git LFS pointer, not the real file",
      "Run `git lfs install && git lfs pull` in that repository, or fetch it with `hf download`."},
     {"html", "is a web page that was saved in place of the file",
-     "Download it from its direct link, logged in if it needs that."},
+     "Download the file from its direct link, logging in first if the site requires it."},
     {"empty", "is empty", kFetchAgain},
-    {"cut-zip", "was cut short: its download or its saving did not finish", kFetchAgain},
+    {"cut-zip", "is truncated: the download or save did not finish", kFetchAgain},
 };
 
 bool blame_broken_file(const Match& match, Verdict& verdict) {
@@ -54,7 +55,7 @@ bool check_file(const Match& match, Verdict& verdict) {
   const std::vector<HostFact> files = files_at_hand(match);
   if (blame_broken_file(match, verdict) || files.size() != 1) return true;
   const HostFact& file = files[0];
-  verdict.because("The code that failed had the path {}, a file of {}.", file.subject,
+  verdict.because("The code that failed was using {}, a file of {}.", file.subject,
                   bytes_text(file.number));
   const bool wants_safetensors = match.exception.says("deserializing header");
   const bool is_other_format =
@@ -62,9 +63,10 @@ bool check_file(const Match& match, Verdict& verdict) {
                         : file.text == "safetensors" || file.text == "gguf";
   if (is_other_format) {
     verdict.summary =
-        fmt::format("{} is in {} format, and was read as another.", file.subject,
+        fmt::format("{} is in {} format, but was loaded as a different format.", file.subject,
                     file.text == "zip" || file.text == "pickle" ? "PyTorch's" : "the " + file.text);
-    verdict.advise("Load it with the loader for that format, and give it the matching extension.");
+    verdict.advise(
+        "Load it with the function for its real format, and give it the matching file extension.");
   }
   return true;
 }
@@ -118,12 +120,13 @@ const Rule kRule([](const Case& facts) -> Proposal {
 bool check_offline(const Match& match, Verdict& verdict) {
   for (const char* name : {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
     const std::string value = match.facts.process.variable(name);
-    if (!value.empty() && value != "0") verdict.because("{}={} forbids any download.", name, value);
+    if (!value.empty() && value != "0")
+      verdict.because("{}={} turns off all downloads.", name, value);
   }
   if (!match.facts.process.variable("SLURM_JOB_ID").empty())
     verdict.advise(
-        "Compute nodes often have no internet. Download it on the login node with `hf download`, "
-        "into the same HF_HOME.");
+        "Download the model on the login node with `hf download`, into the same HF_HOME. Compute "
+        "nodes often have no internet access.");
   return true;
 }
 
@@ -137,7 +140,7 @@ KnownMessages file_messages() {
        "Since PyTorch 2.6, `torch.load` accepts only tensors by default, and this checkpoint holds "
        "other objects.",
        "If you trust the file, pass `weights_only=False`, or allow its classes with "
-       "`torch.serialization.add_safe_globals`. If a package makes the call, upgrade that.",
+       "`torch.serialization.add_safe_globals`. If a package calls `torch.load`, upgrade it.",
        kCertain,
        check_weights_only},
       {Cause("bad-file"),
@@ -147,16 +150,16 @@ KnownMessages file_messages() {
         "EOFError: Ran out of input", "BadZipFile", "Protobuf parsing failed",
         "unexpected EOF, expected ... more bytes", "Unable to ... open file ... truncated file",
         "file signature not found", "Invalid magic number; corrupt file"},
-       "A file of weights or data is incomplete, or is not what its name says, as a Git LFS "
-       "pointer is not.",
-       "Compare its size with the source's, and download it again. If a job was writing it when it "
-       "died, use the checkpoint before.",
+       "A checkpoint or data file is truncated, corrupt or in the wrong format (such as a Git LFS "
+       "pointer).",
+       "Download or copy the file again. If a job died while writing it, use the previous "
+       "checkpoint.",
        kLikely,
        check_file},
       {Cause("bad-file"),
        "image",
        {"image file is truncated", "cannot identify image file"},
-       "One of the images in the data is damaged or incomplete.",
+       "An image file is corrupt or truncated.",
        "Replace or remove that file, and check the rest with `Image.open(path).load()`. If the "
        "data was copied, copy it again.",
        kCertain,
@@ -166,32 +169,31 @@ KnownMessages file_messages() {
        {"Version tag does not match", "engine plan file is not compatible",
         "engine plan file is generated on an incompatible device",
         "'NoneType' object has no attribute 'create_execution_context'"},
-       "The TensorRT engine could not be loaded. One works only with the TensorRT release and the "
-       "kind of GPU that built it.",
+       "The TensorRT engine could not be loaded. Engines work only with the TensorRT version and "
+       "GPU type that built them.",
        "Delete the engine file, and build it again on this machine.",
        kLikely},
       {Cause("download-failed"),
        "access",
        {"GatedRepoError", "trying to access a gated repo", "Cannot access gated repo"},
-       "The model is gated, and the job has no token of an account that was given access.",
-       "Accept its terms on its page, and then run `hf auth login`, or pass `HF_TOKEN` into the "
-       "job or container."},
+       "The model is gated, and the job has no Hugging Face token with access to it.",
+       "Accept the terms on the model's page, then run `hf auth login`, or pass `HF_TOKEN` into "
+       "the job or container."},
       {Cause("download-failed"),
        "name",
        {"is not a local folder and is not a valid model identifier", "RepositoryNotFoundError",
         "Repo id must be in the form", "Incorrect path_or_model_id"},
-       "No model has that name. If it is meant as a folder, that does not exist where the job "
-       "runs, so it was taken for a name on the Hub.",
-       "Check the path from the job's working folder, and that it is mounted in the container. For "
-       "a private model, set `HF_TOKEN`.",
+       "The model was not found, either as a local folder or on the Hugging Face Hub.",
+       "Check the model's name, or that its path exists where the job runs. For a private model, "
+       "set `HF_TOKEN`.",
        kLikely},
       {Cause("download-failed"),
        "offline",
        {"couldn't connect to ... to load", "LocalEntryNotFoundError", "OfflineModeIsEnabled",
         "huggingface.co ... Max retries exceeded"},
-       "The model is not in the cache, and the job cannot reach the Hub.",
-       "Download it where there is a connection, into the same `HF_HOME`, or set `HTTPS_PROXY` or "
-       "`HF_ENDPOINT`.",
+       "The model is not in the cache, and the job cannot reach the Hugging Face Hub.",
+       "Download the model on a machine with internet, into the same `HF_HOME`, or set "
+       "`HTTPS_PROXY` or `HF_ENDPOINT`.",
        kLikely,
        check_offline},
   };

@@ -27,8 +27,11 @@ bool check_is_older(const Match& match, Verdict& verdict) {
   if (match.gpu() == nullptr || has_older) return true;
   verdict.confidence = kLikely;
   verdict.summary =
-      "The package refused this GPU although it is new enough, so its build does not know the GPU.";
-  verdict.advise("Upgrade that package, to a build that lists this GPU's architecture.");
+      "A package rejected this GPU as too old, but the GPU is new enough: the package's build does "
+      "not recognize it.";
+  verdict.advise(
+      "Upgrade the package that raised the error, to a build that supports this GPU's "
+      "architecture.");
   return true;
 }
 
@@ -37,8 +40,7 @@ bool check_shared_memory(const Match& match, Verdict& verdict) {
   const auto limit = match.exception.number_after("Hardware limit:");
   if (needed && limit) {
     verdict.summary = fmt::format(
-        "A Triton kernel needs {} of shared memory, and a block on this GPU gets {}: it was tuned "
-        "for a larger GPU.",
+        "A Triton kernel needs {} of on-chip shared memory per block, but this GPU allows only {}.",
         bytes_text(static_cast<uint64_t>(*needed)), bytes_text(static_cast<uint64_t>(*limit)));
   }
   return cite_gpu(match, verdict);
@@ -50,8 +52,8 @@ bool check_context_length(const Match& match, Verdict& verdict) {
   if (fits >= 1) {
     verdict.advise(
         "Pass `--max-model-len {:.0f}` or less. For longer contexts, raise "
-        "`--gpu-memory-utilization`, use "
-        "`--kv-cache-dtype fp8`, or spread the model with `--tensor-parallel-size`.",
+        "`--gpu-memory-utilization`, use `--kv-cache-dtype fp8`, or spread the model with "
+        "`--tensor-parallel-size`.",
         *fits);
   }
   return true;
@@ -66,9 +68,12 @@ bool check_free_share(const Match& match, Verdict& verdict) {
   const std::optional<double> total = figures.number_after("/");
   if (!free || !total || *free >= *total) return true;
   verdict.because(
-      "Other processes, or this one's earlier models, held {:.1f} GiB of the GPU's {:.1f}.",
+      "Other processes, or models that this one loaded earlier, held {:.1f} GiB of the GPU's "
+      "{:.1f} GiB.",
       *total - *free, *total);
-  verdict.suggest("See who, and stop any server that is left over:", "nvidia-smi");
+  verdict.suggest(
+      "Find the processes that are using the GPU, and stop any left over from an earlier run:",
+      "nvidia-smi");
   const double share = std::floor(*free / *total * 100 - 1) / 100;
   if (share > 0)
     verdict.advise("Or pass `--gpu-memory-utilization {:.2f}`, if the model fits in that.", share);
@@ -118,12 +123,11 @@ bool check_no_engine(const Match& match, Verdict& verdict) {
     verdict.cause = Cause::kOutOfMemory;
     verdict.kind = {};
     verdict.summary =
-        "cuDNN found no way to run a convolution, because the GPU had no memory left for its "
-        "workspace.";
-    verdict.advise("Use a smaller batch, or free some of the GPU.");
+        "The GPU ran out of memory: cuDNN could not allocate the workspace for a convolution.";
+    verdict.advise("Use a smaller batch, or free some GPU memory.");
     return true;
   }
-  verdict.rule_out("Not GPU memory, which gives the same message: no allocation had failed.");
+  verdict.rule_out("Not out of GPU memory, which gives the same message: no allocation failed.");
   const LibraryFamily* cudnn = common::family_of_symbol("cudnnCreate");
   cite_libraries(match.facts, cudnn, verdict);
   std::set<std::string_view> folders;
@@ -132,7 +136,7 @@ bool check_no_engine(const Match& match, Verdict& verdict) {
   }
   if (folders.size() < 2) return cite_gpu(match, verdict);
   verdict.summary =
-      "cuDNN found no kernel for this operation, because two copies of it were loaded together.";
+      "cuDNN found no kernel for an operation, because two copies of cuDNN were loaded together.";
   verdict.advise(
       "Keep only the cuDNN that came with the framework: remove the system's `libcudnn` package, "
       "or take its folder off LD_LIBRARY_PATH.");
@@ -145,9 +149,10 @@ bool check_old_driver(const Match& match, Verdict& verdict) {
   if (!(version > 0 && version < UINT32_MAX) || match.facts.evidence.missing_driver() != nullptr)
     return false;
   const std::string wanted = match.host.text(fact::kTorchCuda);
-  verdict.summary = fmt::format("The driver supports CUDA up to {}, and PyTorch was built for {}.",
-                                cuda_version(static_cast<uint32_t>(*version)).text(),
-                                wanted.empty() ? "a later one" : wanted);
+  verdict.summary = fmt::format(
+      "The NVIDIA driver is too old: it supports CUDA up to {}, but PyTorch was built for {}.",
+      cuda_version(static_cast<uint32_t>(*version)).text(),
+      wanted.empty() ? "a later version" : wanted);
   return true;
 }
 
@@ -166,62 +171,62 @@ KnownMessages gpu_messages() {
       {Cause("no-device"),
        "lost-by-container",
        {"Failed to initialize NVML: Unknown Error", "NVMLError_Unknown"},
-       "A running container has lost access to its GPUs, as happens when systemd is reloaded on "
+       "A running container lost access to its GPUs, usually after `systemctl daemon-reload` on "
        "the host.",
-       "Restart the container. To stop it happening, pass the GPUs by CDI, or name their "
-       "`/dev/nvidia*` nodes with `--device`.",
+       "Restart the container. To prevent this, start it with `--device nvidia.com/gpu=all`, or "
+       "`--device` for each `/dev/nvidia*` file.",
        kLikely,
        check_no_call_failed},
       {Cause("driver-mismatch"),
        "upgraded",
        {"Driver/library version mismatch", "NVMLError_LibRmVersionMismatch",
         "NVML/RM version mismatch"},
-       "The driver's libraries were upgraded, and the kernel still has the old module.",
-       "Reboot. In a container, remove any driver libraries that the image has of its own.",
+       "The NVIDIA driver's libraries and its loaded kernel module are different versions, usually "
+       "after an upgrade.",
+       "Reboot. In a container, remove any driver libraries installed in the image.",
        kLikely,
        check_no_call_failed},
       {Cause("driver-too-old"),
        "pytorch",
        {"NVIDIA driver on your system is too old"},
        "PyTorch was built for a newer CUDA than the driver supports.",
-       "Upgrade the driver, on the host if this is a container, or install the PyTorch or image "
-       "for the CUDA that `nvidia-smi` shows.",
+       "Upgrade the driver, on the host if this is a container, or use a PyTorch build for the "
+       "CUDA version that `nvidia-smi` shows.",
        kLikely,
        check_old_driver},
       {Cause("library-mixed"),
        "dnn-refused",
        {"DNN library initialization failed", "Failed to get convolution algorithm"},
-       "The framework gave up on cuDNN before it had used it, which it does when the copy that was "
-       "found is older than it was built for.",
-       "The log's line `Loaded runtime CuDNN library` has both versions. Install the framework's "
-       "own CUDA extra in a fresh environment, where PyTorch cannot pin another cuDNN, and run "
-       "without `LD_LIBRARY_PATH`.",
+       "The framework could not initialize cuDNN, usually because the cuDNN it found is older than "
+       "it was built for.",
+       "Install `jax[cuda12]` or `tensorflow[and-cuda]` in a fresh environment without PyTorch, "
+       "and unset `LD_LIBRARY_PATH`. The log line `Loaded runtime CuDNN library` shows both "
+       "versions.",
        kLikely,
        check_dnn_refused},
       {Cause("cuda-error"),
        "no-engine",
        {"was unable to find an engine to execute this computation",
         "Unable to find a valid cuDNN algorithm", "No execution plans support the graph"},
-       "cuDNN has no kernel for this operation: its copy is not the one that PyTorch came with, or "
-       "this GPU lacks the number type.",
-       "Run without `LD_LIBRARY_PATH`, and use float16 in place of bfloat16 before Ampere. "
+       "cuDNN found no kernel for an operation: it is not the cuDNN that came with PyTorch, or "
+       "this GPU lacks the dtype.",
+       "Unset `LD_LIBRARY_PATH`. On GPUs older than Ampere, use float16, not bfloat16. "
        "`torch.backends.cudnn.enabled = False` avoids cuDNN.",
        kLikely,
        check_no_engine},
       {Cause("launch-config"),
        "refused-by-runtime",
        {"invalid configuration argument", "cudaErrorInvalidConfiguration"},
-       "The CUDA runtime refused to launch a kernel, because a dimension of its grid or block was "
-       "0 or too large. The kernel never ran.",
-       "Check the tensors at that line for an empty one, or a batch above 65,535, which is the "
-       "limit of a grid's y and z. Skip the empty input, or split the batch.",
+       "CUDA refused to launch a kernel, because a dimension of its grid or block was 0 or too "
+       "large.",
+       "Check that line for an empty tensor, or a batch size above 65,535. Skip the empty input, "
+       "or split the batch.",
        kLikely,
        check_no_call_failed},
       {Cause("gpu-unsupported"),
        "flash-attention",
        {"FlashAttention only supports Ampere"},
-       "FlashAttention 2 has no kernels for GPUs before Ampere, so no setting makes it run on this "
-       "one.",
+       "This GPU is too old for FlashAttention 2, which needs Ampere (A100, RTX 30) or newer.",
        "Use PyTorch's own attention: in transformers, `attn_implementation=\"sdpa\"`. Or uninstall "
        "`flash-attn`, or move to a newer GPU.",
        kCertain,
@@ -230,7 +235,8 @@ KnownMessages gpu_messages() {
        "bfloat16",
        {"Bfloat16 is only supported on GPUs with compute capability", "does not support bfloat16",
         "doesn't support bf16/gpu", "Feature '.bf16' requires", "tf32 requires Ampere"},
-       "bfloat16 and TF32 need compute capability 8.0 (Ampere) or later.",
+       "This GPU is too old for bfloat16 and TF32, which need compute capability 8.0 (Ampere) or "
+       "later.",
        "Use float16: `--dtype half` for vLLM, or `fp16=True` with `bf16` and `tf32` off for a "
        "trainer.",
        kCertain,
@@ -240,9 +246,9 @@ KnownMessages gpu_messages() {
        {"fp8e4nv ... not supported",
         "_scaled_mm is only supported on CUDA devices with compute capability",
         "required for FP8 execution"},
-       "FP8 arithmetic needs compute capability 8.9 (Ada) or later.",
-       "Use the model's 16-bit weights or another quantisation, such as AWQ or GPTQ, or do not "
-       "compile it.",
+       "This GPU is too old for FP8, which needs compute capability 8.9 (Ada) or later.",
+       "Use the model's 16-bit weights or another quantization, such as AWQ or GPTQ, or turn off "
+       "`torch.compile`.",
        kCertain,
        check_is_older<8, 9>},
       {Cause("gpu-unsupported"),
@@ -250,34 +256,33 @@ KnownMessages gpu_messages() {
        {"is not supported for the current GPU ... Minimum capability",
         "too old to be supported by the triton GPU compiler",
         "requires device with capability ... too old", "only supports sm75 and above"},
-       "This feature has no kernels for a GPU of this generation.",
-       "Turn it off, as by choosing another quantisation or attention back end or not compiling, "
-       "or move to a newer GPU.",
+       "This GPU is too old for a feature that the job uses.",
+       "Turn off the quantization, attention backend or compilation that the error names, or use a "
+       "newer GPU.",
        kCertain,
        cite_gpu},
       {Cause("gpu-unsupported"),
        "attention",
        {"No operator found for ... memory_efficient_attention*",
         "No available kernel. Aborting execution"},
-       "No fused attention kernel accepts this GPU, number type and head size together.",
-       "Use float16, or bfloat16 from Ampere on. Or "
-       "turn xformers off, and let PyTorch choose its own attention.",
+       "No fused attention kernel supports this combination of GPU, dtype and head size.",
+       "Use float16, or bfloat16 on Ampere and newer. Or turn xformers off, and let PyTorch choose "
+       "its own attention.",
        kLikely,
        check_attention},
       {Cause("gpu-unsupported"),
        "shared-memory",
        {"out of resource: shared memory"},
-       "A Triton kernel needs more shared memory than a block on this GPU can have. The GPU's main "
-       "memory is not the cause.",
-       "Lower the kernel's `num_stages` or block sizes, use a 16-bit type, or choose another "
-       "attention back end.",
+       "A Triton kernel needs more on-chip shared memory per block than this GPU allows.",
+       "Lower the kernel's `num_stages` or block sizes, use a 16-bit dtype, or choose another "
+       "attention backend.",
        kCertain,
        check_shared_memory},
       {Cause("engine-memory"),
        "context-length",
        {"max seq len ... KV cache"},
-       "After its weights, the GPU has no room for a KV cache of the model's whole context, which "
-       "vLLM insists on.",
+       "After loading the weights, vLLM has too little GPU memory for a KV cache of the model's "
+       "maximum length.",
        "Lower `--max-model-len`, raise `--gpu-memory-utilization`, or use more GPUs.",
        kCertain,
        check_context_length},
@@ -285,30 +290,30 @@ KnownMessages gpu_messages() {
        "no-cache-room",
        {"No available memory for the cache blocks", "Not enough memory ... mem-fraction-static",
         "Not enough memory ... mem_fraction_static"},
-       "The model's weights and working memory fill the engine's share of the GPU, and leave "
-       "nothing for the KV cache.",
-       "Raise the share (`--gpu-memory-utilization`, `--mem-fraction-static`), lower "
-       "`--max-num-seqs` and `--max-model-len`, or use a quantised model or more GPUs."},
+       "The model's weights and activations fill the inference engine's share of GPU memory, "
+       "leaving none for the KV cache.",
+       "Raise `--gpu-memory-utilization` (vLLM) or `--mem-fraction-static` (SGLang), lower "
+       "`--max-num-seqs` and `--max-model-len`, or use a quantized model or more GPUs."},
       {Cause("engine-memory"),
        "share-taken",
        {"Free memory on device ... less than desired GPU memory utilization"},
-       "vLLM wants a share of the whole GPU, and others already hold too much of it.",
-       "Stop the other processes, or lower `--gpu-memory-utilization`.",
+       "Less GPU memory is free than vLLM's `--gpu-memory-utilization` asks for.",
+       "Stop other processes on the GPU, or lower `--gpu-memory-utilization`.",
        kCertain,
        check_free_share},
       {Cause("engine-memory"),
        "changed-meanwhile",
        {"Error in memory profiling", "memory capacity is unbalanced"},
-       "Another process used the GPU while the engine was measuring its memory.",
-       "Start engines that share a GPU one after another, and stop any that is left over.",
+       "Another process used the GPU while the inference engine was measuring free memory.",
+       "Start servers that share a GPU one at a time, and stop any left from earlier runs.",
        kLikely},
       {Cause("engine-memory"),
        "offloaded",
        {"Some modules are dispatched on the CPU or the disk",
         "trying to offload the whole model to the disk"},
-       "The model does not fit in the GPU memory that was free, so `device_map=\"auto\"` put part "
-       "of it elsewhere.",
-       "Free the GPU, as by restarting a notebook that has loaded it once, or use a smaller model, "
+       "The model does not fit in free GPU memory, so `device_map=\"auto\"` tried to offload it to "
+       "CPU or disk.",
+       "Free GPU memory (restart a notebook that already loaded a model), or use a smaller model, "
        "4-bit weights or more GPUs.",
        kLikely},
       {Cause("invalid-device"),

@@ -94,7 +94,7 @@ Proposal by_known_message(const Case& facts) {
       if (!proposal) continue;
       if (depth != 0 && !chain[0].says(row.said_by(exception))) {
         proposal->limit_to(kLikely);
-        proposal->because("That led to {}", chain[0].headline());
+        proposal->because("That exception led to {}", chain[0].headline());
       }
       return proposal;
     }

@@ -29,19 +29,20 @@ void blame_extension(const Match& match, const std::string& module, Verdict& ver
   const bool is_pinned =
       !needed.empty() && !torch.empty() && !is_same_package_release(needed, torch);
   verdict.summary =
-      fmt::format("{}{} was compiled against {}, and {} is installed.",
+      fmt::format("{}{} was compiled against {}, but {} is installed.",
                   name.empty() ? "An extension" : shown, version.empty() ? "" : " " + version,
                   is_pinned ? "PyTorch " + needed : "another build of PyTorch",
                   torch.empty() ? "a different one" : torch);
   if (is_pinned) {
     verdict.confidence = kCertain;
     verdict.suggest(
-        fmt::format("Install the {} for PyTorch {}, or the PyTorch that this one needs:", shown,
-                    torch),
+        fmt::format("Install a build of {} for PyTorch {}, or install the PyTorch that it needs:",
+                    shown, torch),
         pip_command(match.facts, {"install", "torch==" + needed}));
   } else if (name == "flash_attn") {
     verdict.suggest(
-        "Install its wheel for exactly this PyTorch, CUDA and C++ ABI, or compile it here:",
+        "Install the flash-attn wheel for exactly this PyTorch, CUDA and C++ ABI, or compile it "
+        "here:",
         "FLASH_ATTENTION_FORCE_BUILD=TRUE " +
             pip_command(match.facts, {"install", "--force-reinstall", "--no-deps",
                                       "--no-build-isolation", "--no-cache-dir", shown}));
@@ -52,7 +53,7 @@ bool check_extension(const Match& match, Verdict& verdict) {
   const std::string module = package_in_path(match.exception);
   if (module == "torch") {
     verdict.confidence = kLikely;
-    verdict.summary = "PyTorch's own libraries come from two installations.";
+    verdict.summary = "PyTorch's libraries were loaded from two different installations.";
     verdict.advise("Take any other libtorch off LD_LIBRARY_PATH, and reinstall torch.");
     return true;
   }
@@ -72,7 +73,8 @@ bool check_versions(const Match& match, Verdict& verdict) {
                  "diffusers", "vllm", "jax", "jaxlib", "tensorflow", "keras", "numpy"},
                 verdict);
   verdict.advise("{}", match.row.fix);
-  verdict.suggest("See which of them disagree:", pip_command(match.facts, {"check"}));
+  verdict.suggest("List the packages whose versions conflict:",
+                  pip_command(match.facts, {"check"}));
   return true;
 }
 
@@ -132,7 +134,7 @@ bool check_cpu_jax(const Match& match, Verdict& verdict) {
   cite_packages(match.facts, {"jax", "jaxlib"}, verdict);
   if (!match.package("jax").empty() && !contains(match.package("jaxlib"), "cuda"))
     verdict.confidence = kCertain;
-  verdict.suggest("Install its CUDA plugin, which is for Linux and WSL:",
+  verdict.suggest("Install JAX's CUDA plugin (Linux and WSL only):",
                   pip_command(match.facts, {"install", "-U", "jax[cuda12]"}));
   return true;
 }
@@ -147,7 +149,8 @@ bool check_onnxruntime(const Match& match, Verdict& verdict) {
 bool check_bitsandbytes(const Match& match, Verdict& verdict) {
   cite_packages(match.facts, {"bitsandbytes"}, verdict);
   const std::string cuda = match.host.text(fact::kTorchCuda);
-  if (!cuda.empty()) verdict.because("It needs a library for PyTorch's CUDA, which is {}.", cuda);
+  if (!cuda.empty())
+    verdict.because("bitsandbytes needs a binary for PyTorch's CUDA version, which is {}.", cuda);
   return true;
 }
 
@@ -180,15 +183,13 @@ bool check_system_library(const Match& match, Verdict& verdict) {
   if (file.starts_with("libtorch") || file.starts_with("libc10")) {
     cite_packages(match.facts, {"torch"}, verdict);
     verdict.advise(
-        "It is part of PyTorch. Import torch first; if that is done, the extension was built for "
-        "another PyTorch, or this one is a build for the CPU.");
+        "Import torch before the extension: this library is part of PyTorch. If you already do, "
+        "rebuild the extension for this PyTorch, and check that PyTorch is not a CPU-only build.");
   }
   for (const auto& [prefix, package] : kDebianPackages) {
     if (!file.starts_with(prefix)) continue;
-    verdict.suggest(
-        "It is a system library, so reinstalling the Python package does not bring it. On Debian "
-        "or Ubuntu, or in the image:",
-        fmt::format("apt-get install {}", package));
+    verdict.suggest("Install it with the system's package manager, not pip. On Debian or Ubuntu:",
+                    fmt::format("apt-get install {}", package));
   }
   return true;
 }
@@ -210,10 +211,12 @@ bool check_module(const Match& match, Verdict& verdict) {
   if (std::ranges::count(kApexExtensions, module) != 0) {
     verdict.confidence = kLikely;
     verdict.summary = fmt::format(
-        "{} is a compiled part of NVIDIA's apex, which was installed without it.", module);
+        "{} is missing: it is one of the compiled extensions of NVIDIA's apex, which a plain "
+        "install leaves out.",
+        module);
     verdict.suggest(
-        "A plain install leaves those out. In apex's source folder, with the toolkit of PyTorch's "
-        "CUDA version:",
+        "Build apex with its extensions. In its source folder, with the CUDA toolkit that matches "
+        "PyTorch:",
         "APEX_CPP_EXT=1 APEX_CUDA_EXT=1 " +
             pip_command(match.facts, {"install", "--no-build-isolation", "."}));
     verdict.advise("An older apex takes `--cpp_ext --cuda_ext` in place of those variables.");
@@ -229,27 +232,30 @@ bool check_module(const Match& match, Verdict& verdict) {
                   "{} is a compiled module that was not built, or was built for another Python.",
                   module)
             : fmt::format(
-                  "The {} that was imported has no {}: it is another release than the code "
+                  "The imported {} has no module {}: it is a different version than the code "
                   "expects.",
                   top, module);
     cite_packages(match.facts, {top}, verdict);
     verdict.advise("{}", is_compiled
-                             ? "Reinstall the package with the CUDA toolkit at hand, and do not "
+                             ? "Reinstall the package with the CUDA toolkit installed, and do not "
                                "run from its source folder, which hides the installed copy."
-                             : "Install the release that the code was written for, and check that "
+                             : "Install the version that the code was written for, and check that "
                                "no file or folder of yours has the same name.");
     return true;
   }
   verdict.summary = fmt::format("The Python that ran the job has no module named {}.", module);
-  verdict.advise(
-      "If it is installed, the job started in another environment. If it is your own code, put its "
-      "folder on PYTHONPATH.");
   // A module's name need not be its package's, and may be somebody else's.
   const auto* known = std::ranges::find(kDistributions, module, [](auto& it) { return it.first; });
-  std::string package = std::ranges::count(kSameNames, module) != 0 ? module : "PACKAGE";
-  if (known != std::end(kDistributions)) package = known->second;
-  verdict.suggest("Otherwise install it for that Python:",
-                  pip_command(match.facts, {"install", package}));
+  if (known != std::end(kDistributions) || std::ranges::count(kSameNames, module) != 0) {
+    const std::string package = known != std::end(kDistributions) ? known->second : module;
+    verdict.suggest("Install it for that Python:", pip_command(match.facts, {"install", package}));
+    verdict.advise("If you have installed it already, activate that environment for the job.");
+  } else {
+    verdict.advise(
+        "Activate the environment that has {}, or install the package that provides it with `{}`. "
+        "If it is your own code, add its folder to PYTHONPATH.",
+        module, pip_command(match.facts, {"install", "PACKAGE"}));
+  }
   return true;
 }
 
@@ -276,17 +282,16 @@ KnownMessages package_messages() {
        "pytorch",
        {"Torch not compiled with CUDA enabled", "PyTorch is not linked with support for cuda",
         "module 'torch._C' has no attribute '_cuda_*"},
-       "The PyTorch that is installed was built for the CPU only, so no driver or toolkit will "
-       "help.",
-       "Uninstall torch, torchvision and torchaudio, and install them again from PyTorch's index "
-       "for a CUDA that `nvidia-smi` allows. Its site gives the command.",
+       "The installed PyTorch is a CPU-only build, and cannot use a GPU.",
+       "Uninstall torch, torchvision and torchaudio, then install their CUDA builds with the "
+       "command from pytorch.org. `nvidia-smi` shows the newest CUDA supported.",
        kCertain,
        check_cpu_torch},
       {Cause("cpu-only-build"),
        "jax",
        {"Unknown backend gpu", "Unknown backend: 'gpu'", "Unknown backend cuda",
         "Backend 'cuda' is not in the list of known backends"},
-       "JAX is installed without its CUDA plugin, so it has only the CPU.",
+       "JAX is installed without its CUDA plugin, so it cannot use a GPU.",
        "Install `jax[cuda12]` or `jax[cuda13]`.",
        kLikely,
        check_cpu_jax},
@@ -294,9 +299,9 @@ KnownMessages package_messages() {
        "onnxruntime",
        {"CUDAExecutionProvider ... not in available provider*",
         "CUDAExecutionProvider ... is not available"},
-       "The `onnxruntime` package is for the CPU, and hides `onnxruntime-gpu` if both are "
-       "installed.",
-       "Uninstall both, and then install `onnxruntime-gpu` alone.",
+       "ONNX Runtime cannot use CUDA: the `onnxruntime` package is CPU-only, and overrides "
+       "`onnxruntime-gpu`.",
+       "Uninstall `onnxruntime` and `onnxruntime-gpu`, then install only `onnxruntime-gpu`.",
        kLikely,
        check_onnxruntime},
       {Cause("cpu-only-build"),
@@ -306,10 +311,10 @@ KnownMessages package_messages() {
         "implementation for device cuda* ... not found",
         "module 'faiss' has no attribute 'StandardGpuResources'",
         "Cannot use GPU because ... CPU version"},
-       "That package was built without CUDA, as happens when pip picks its CPU wheel, or no "
-       "toolkit or GPU is found while it compiles.",
-       "Install its CUDA build. To compile it, as in a Dockerfile, set `CUDA_HOME`, `FORCE_CUDA=1` "
-       "and `TORCH_CUDA_ARCH_LIST`, and delete its old `build` folder.",
+       "A package was built without CUDA: pip picked its CPU wheel, or its build found no CUDA "
+       "toolkit or GPU.",
+       "Install the package's CUDA build. To compile it, set `CUDA_HOME`, `FORCE_CUDA=1` and "
+       "`TORCH_CUDA_ARCH_LIST`, and delete its old `build` folder.",
        kLikely},
       {Cause("package-mismatch"),
        "torch-extension",
@@ -318,9 +323,10 @@ KnownMessages package_messages() {
         "undefined symbol: _ZNK5torch*", "undefined symbol: _ZN6caffe2*",
         "undefined symbol: _ZTIN3c10*", "undefined symbol: _ZTVN5torch*",
         "undefined symbol: THPVariable*"},
-       "An extension was compiled against another build of PyTorch than the one that is installed.",
-       "Install its build for exactly this PyTorch and CUDA. Or delete its `build` folder and "
-       "`.so` files, and compile it again with `pip install --no-build-isolation --no-cache-dir`.",
+       "An extension was compiled against a different PyTorch than the installed one.",
+       "Install the extension's build for exactly this PyTorch and CUDA. Or delete its `build` "
+       "folder and `.so` files, and compile it again with `pip install --no-build-isolation "
+       "--no-cache-dir`.",
        kCertain,
        check_extension},
       {Cause("package-mismatch"),
@@ -328,15 +334,15 @@ KnownMessages package_messages() {
        {"operator torchvision::nms does not exist", "Couldn't load custom C++ ops",
         "PyTorch and torchvision were compiled with different CUDA",
         "PyTorch and TorchAudio were compiled with different CUDA"},
-       "torchvision or torchaudio was built for another PyTorch than the one that is installed.",
+       "torchvision or torchaudio was built for a different PyTorch than the installed one.",
        "Reinstall torch, torchvision and torchaudio in one command, from one index.",
        kLikely,
        check_torchvision},
       {Cause("package-mismatch"),
        "xformers",
        {"wasn't build with CUDA support"},
-       "xformers could not load its CUDA kernels, as happens when it was built for another PyTorch "
-       "or CUDA.",
+       "xformers could not load its CUDA kernels, usually because it was built for a different "
+       "PyTorch or CUDA.",
        "Install torch and xformers in one command, from one index. `python -m xformers.info` shows "
        "what it was built for.",
        kLikely,
@@ -346,9 +352,8 @@ KnownMessages package_messages() {
        {"compiled using NumPy 1.x cannot be run", "numpy.dtype size changed",
         "numpy.core.multiarray failed to import", "_ARRAY_API not found",
         "RuntimeError: Numpy is not available"},
-       "A package was compiled against another major version of NumPy than the one that is "
-       "installed.",
-       "Upgrade that package, or install the NumPy that it was built for.",
+       "A package was compiled against a different major version of NumPy than the installed one.",
+       "Upgrade the package that failed, or install the NumPy version it was built for.",
        kLikely,
        check_numpy},
       {Cause("package-mismatch"),
@@ -356,14 +361,14 @@ KnownMessages package_messages() {
        {"GLIBCXX_* ... not found", "CXXABI_* ... not found"},
        "A package needs a newer `libstdc++` than the one that was loaded, which is often conda's "
        "or an old system's.",
-       "Install a newer one, as with `conda install -c conda-forge libstdcxx-ng`, and put its "
+       "Install a newer `libstdc++` (`conda install -c conda-forge libstdcxx-ng`), and put its "
        "folder first on `LD_LIBRARY_PATH`."},
       {Cause("package-mismatch"),
        "c-library",
        {"GLIBC_2* ... not found"},
-       "A package was built on a newer Linux than this one, and needs its glibc.",
-       "Install an older release of it or compile it here, or run in a container with a newer "
-       "distribution. Do not replace the system's glibc."},
+       "A package needs a newer glibc than this Linux has.",
+       "Install an older version of the package, compile it here, or use a container with a newer "
+       "Linux. Do not replace the system's glibc."},
       {Cause("package-mismatch"),
        "mkl",
        {"undefined symbol: iJIT_NotifyEvent"},
@@ -374,7 +379,7 @@ KnownMessages package_messages() {
        {"jaxlib is version ... but this version of jax requires",
         "jaxlib version ... is newer than and incompatible", "PJRT ... version ... mismatch*",
         "PJRT_* ... Unexpected ... size"},
-       "jax, jaxlib and the CUDA plugin are from different releases.",
+       "jax, jaxlib and the CUDA plugin have mismatched versions.",
        "Upgrade them together: `pip install -U \"jax[cuda12]\"`.",
        kLikely,
        check_jax_plugin},
@@ -382,7 +387,7 @@ KnownMessages package_messages() {
        "bitsandbytes",
        {"CUDA Setup failed despite GPU being available", "bitsandbytes* ... CUDA binary not found",
         "*libbitsandbytes_cpu.so: undefined symbol"},
-       "bitsandbytes found no library of its own for this version of CUDA.",
+       "This bitsandbytes has no binary for this CUDA version.",
        "Upgrade it, with `pip install -U bitsandbytes`. `python -m bitsandbytes` shows what it "
        "looks for.",
        kLikely,
@@ -394,19 +399,19 @@ KnownMessages package_messages() {
         "did not match any variant of untagged enum", "rope_scaling ... must be a dictionary with"},
        "The model is newer than the library that is loading it.",
        "Upgrade transformers and tokenizers, and the serving engine if there is one, to the "
-       "release that the model's page asks for.",
+       "version that the model card requires.",
        kLikely,
        check_transformers},
       {Cause("package-mismatch"),
        "protobuf",
        {"Descriptors cannot ... be created directly"},
        "A package's generated code is older than the protobuf that is installed.",
-       "Upgrade that package, or install `protobuf<3.21`."},
+       "Upgrade the package that failed, or install `protobuf<3.21`."},
       {Cause("package-mismatch"),
        "windows-extension",
        {"DLL load failed while importing", "[WinError 126] ... Error loading"},
-       "Windows could not load a package's compiled part: it was built for another PyTorch, CUDA "
-       "or Python, or the Visual C++ runtime is missing.",
+       "Windows could not load a package's DLL: it was built for another PyTorch, CUDA or Python, "
+       "or the Visual C++ runtime is missing.",
        "Install that package's build for exactly this PyTorch and CUDA, and Microsoft's current "
        "Visual C++ Redistributable.",
        kLikely},
@@ -414,15 +419,16 @@ KnownMessages package_messages() {
        "system-library",
        {"cannot open shared object file"},
        "A shared library that a package needs is not installed, or is not on the library path.",
-       "Install the package that has it. If it is there already, put its folder on "
-       "`LD_LIBRARY_PATH`.",
+       "Install the package that provides the library. If it is already installed, add its folder "
+       "to `LD_LIBRARY_PATH`.",
        kCertain,
        check_system_library},
       {Cause("package-mismatch"),
        "changed-interface",
        {"ImportError: cannot import name", "AttributeError: module ... has no attribute"},
-       "The code uses a name that the installed release of that package does not have.",
-       "Install the releases that the project pins, or upgrade the two together.",
+       "The code uses a name that the installed version of a package does not have.",
+       "Install the versions in your project's requirements, or upgrade the packages in the "
+       "traceback together.",
        kLikely,
        check_inside_package},
       {Cause("package-missing"),

@@ -51,8 +51,7 @@ void write_kind(const CauseRow& row, std::string_view id, std::string_view meani
 void write_error(const KnownError& error, Page& page) {
   page.section("Error");
   std::string heading = fmt::format("{} {}", error.library, error.numbers[0]);
-  if (error.numbers.size() > 1)
-    heading += fmt::format(", or {} before release 9", error.numbers[1]);
+  if (error.numbers.size() > 1) heading += fmt::format(" ({} before cuDNN 9)", error.numbers[1]);
   if (error.names[0] != heading) heading += ": " + joined(error.names, ", ");
   page.paragraph(heading, Style::kStrong);
   if (!error.message.empty()) page.paragraph(fmt::format("\"{}\"", error.message));
@@ -61,6 +60,23 @@ void write_error(const KnownError& error, Page& page) {
   if (error.cause.empty() || error.cause == Cause::kUnknown) return;
   page.section("More");
   page.line(fmt::format("gpushim explain {}", error.cause), Style::kCommand);
+}
+
+// One in full, or several as a list. Returns whether there are any.
+bool write_causes(const std::vector<const CauseRow*>& rows, Page& page) {
+  if (rows.size() == 1) write_cause(*rows[0], page);
+  if (rows.size() <= 1) return !rows.empty();
+  page.section("Causes");
+  page.paragraph("This has several possible causes:");
+  std::vector<Row> table;
+  for (const CauseRow* row : rows)
+    table.push_back({{std::string(row->cause.id)}, {std::string(row->title)}});
+  page.table(table);
+  page.section("Next");
+  page.paragraph(
+      "Run the job with `gpushim run -- COMMAND` to find out which it is, or read about one with "
+      "`gpushim explain CAUSE`.");
+  return true;
 }
 
 // "kernel-fault", "no-device/hidden", or a kind alone.
@@ -101,7 +117,8 @@ bool explain_number(const std::string& text, Page& page) {
     if (!is_known) write_error(error, page);
     is_known = true;
   }
-  page.section("Or else");
+  page.section("See also");
+  if (!others.empty()) page.paragraph("Other libraries use the same number:");
   for (const std::string& library : others)
     page.line(fmt::format("gpushim explain {} {}", library, number), Style::kCommand);
   return is_known;
@@ -138,17 +155,24 @@ bool explain_message(const std::string& text, Page& page) {
     };
     if (std::ranges::any_of(row.messages, is_it)) rows.push_back(&row);
   }
-  if (rows.size() == 1) write_cause(*rows[0], page);
-  if (rows.size() <= 1) return !rows.empty();
-  page.section("Causes");
-  page.paragraph(
-      "That message has several. `gpushim run` tells which it is, and `gpushim explain` says more "
-      "of each.");
-  std::vector<Row> table;
-  for (const CauseRow* row : rows)
-    table.push_back({{std::string(row->cause.id)}, {std::string(row->title)}});
-  page.table(table);
-  return true;
+  return write_causes(rows, page);
+}
+
+// What people call a failure, or its exit status in a shell.
+bool explain_nickname(const std::string& text, Page& page) {
+  constexpr std::pair<std::string_view, std::string_view> kNicknames[] = {
+      {"oom", "out-of-memory other-process host-memory killed"},
+      {"segfault,sigsegv,139,exit code 139,sigabrt,134,exit code 134",
+       "library-crash library-missing framework-error"},
+      {"sigkill,137,exit code 137,sigterm,143,exit code 143,oomkilled", "killed"},
+      {"deadlock,stuck,nccl timeout", "hang"},
+      {"nccl", "distributed-setup hang dev-shm-full"}};
+  std::vector<const CauseRow*> rows;
+  for (const auto& [nicknames, causes] : kNicknames) {
+    if (std::ranges::count(split(nicknames, ','), text) == 0) continue;
+    for (const std::string& id : split(causes, ' ')) rows.push_back(&row_of(id.c_str()));
+  }
+  return write_causes(rows, page);
 }
 
 }  // namespace
@@ -156,7 +180,8 @@ bool explain_message(const std::string& text, Page& page) {
 bool explain(std::string_view words, Page& page) {
   const uint64_t xid = contains(words, common::kXidLabel) ? common::XidLine(words).number : 0;
   const std::string text = xid != 0 ? fmt::format("xid {}", xid) : in_lower_case(words);
-  return explain_id(text, page) || explain_number(text, page) || explain_message(text, page);
+  return explain_id(text, page) || explain_number(text, page) || explain_message(text, page) ||
+         explain_nickname(text, page);
 }
 
 void list_causes(Page& page) {

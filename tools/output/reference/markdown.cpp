@@ -88,7 +88,7 @@ std::vector<Kind> kinds_of(const CauseRow& row) {
     if (known.cause != row.cause) continue;
     kinds.push_back({known.kind,
                      fmt::format("`{}`{}. {}", replaced(known.messages[0], '*', ""),
-                                 known.messages.size() > 1 ? ", and the like" : "", known.meaning),
+                                 known.messages.size() > 1 ? " or similar" : "", known.meaning),
                      known.fix});
   }
   return kinds;
