@@ -6,6 +6,7 @@ namespace {
 namespace fs = std::filesystem;
 using testing::ContainsRegex;
 using testing::HasSubstr;
+using testing::Not;
 
 // A Python whose packages and libraries are files that a test makes.
 class Doctor : public testing::Test {
@@ -58,7 +59,7 @@ TEST_F(Doctor, DescribesAHealthyMachineAndChangesNothing) {
   const std::string text = examine(0);
   EXPECT_THAT(text, HasSubstr("No problem"));
   EXPECT_THAT(text, HasSubstr(fs::canonical(built("sim/libcuda.so.1")).string()));
-  EXPECT_THAT(text, ContainsRegex("Devices 0 .* capability 8.0 .* 1 .* capability 8.0"));
+  EXPECT_THAT(text, ContainsRegex("GPUs 0 .* capability 8.0 .* 1 .* capability 8.0"));
   EXPECT_THAT(text, HasSubstr("CUDA runtime 12.8.90 Python"));
   EXPECT_EQ(files(), before);
   EXPECT_FALSE(fs::exists(job.trace_folder()));
@@ -72,6 +73,25 @@ TEST_F(Doctor, GivesTheCauseThatAJobWouldGet) {
   job.write("libcuda.so.1", "");
   env = {{"LD_LIBRARY_PATH", job.folder()}};
   EXPECT_THAT(examine(1), HasSubstr("file too short"));
+}
+
+// The driver is tried in a copy of gpushim, which must not pass for a job of the user's.
+TEST_F(Doctor, GivesANextStepAndSaysNothingOfItsOwnCode) {
+  const auto is_about_the_machine = testing::AllOf(
+      HasSubstr(" Next "),
+      Not(ContainsRegex("\\.cpp|start_driver|gpushim\\+0x|that line|program exited|gpushim run")));
+  for (const int code : {1, 2, 3, 34, 46, 100, 304, 802, 803, 999}) {
+    env = {{"CUDASIM_FAIL", "call=cuInit,code=" + std::to_string(code)}};
+    EXPECT_THAT(examine(1), is_about_the_machine) << code;
+  }
+  job.write("libcuda.so.1", "");
+  env = {{"LD_LIBRARY_PATH", job.folder()}};
+  EXPECT_THAT(examine(1), is_about_the_machine);
+}
+
+TEST_F(Doctor, OffersToRunItselfAgainWithTheEnvironmentPutRight) {
+  env = {{"CUDASIM_DEVICES", "0"}, {"CUDA_VISIBLE_DEVICES", "-1"}};
+  EXPECT_THAT(examine(1), HasSubstr("env -u CUDA_VISIBLE_DEVICES gpushim doctor"));
 }
 
 TEST_F(Doctor, OutlivesADriverThatCrashes) {
@@ -90,7 +110,8 @@ TEST_F(Doctor, FindsAnotherVersionOnTheLibraryPath) {
   add_library("libcudart.so.12", ".8.90");
   examine(0);
   add_library("libcudnn.so.9", ".1.0");
-  EXPECT_THAT(examine(1), ContainsRegex("cuDNN 9.1.0 in .* own 9.10.2.21.*library-mixed"));
+  EXPECT_THAT(examine(1),
+              ContainsRegex("cuDNN 9.1.0 in .* environment.s 9.10.2.21.*library-mixed"));
 }
 
 TEST_F(Doctor, FindsPartsThatDisagreeAndLinksToNothing) {
@@ -99,7 +120,7 @@ TEST_F(Doctor, FindsPartsThatDisagreeAndLinksToNothing) {
   fs::create_symlink("gone", job.folder() / "lib/libcudnn_cnn.so.9");
   const std::string text = examine(1);
   EXPECT_THAT(text, HasSubstr("different versions: 9.1.0 and 9.8.0"));
-  EXPECT_THAT(text, HasSubstr("libcudnn_cnn.so.9 is a link to nothing"));
+  EXPECT_THAT(text, HasSubstr("libcudnn_cnn.so.9 is a broken symlink"));
 }
 
 TEST_F(Doctor, FindsWheelsThatShareFiles) {
@@ -139,7 +160,7 @@ TEST_F(Doctor, FindsPackagesThatAreAtOddsWithPyTorchOrTheGpu) {
   job.write(metadata, "Name: torchvision\nRequires-Dist: torch==2.4.0\n");
   job.write("site-packages/torch/version.py", "debug = False\ncuda = None\n");
   const std::string text = examine(1);
-  EXPECT_THAT(text, HasSubstr("against PyTorch 2.4.0, and 2.5.1 is installed. [package-mismatch]"));
+  EXPECT_THAT(text, HasSubstr("against PyTorch 2.4.0, but 2.5.1 is installed. [package-mismatch]"));
   EXPECT_THAT(text, HasSubstr("[cpu-only-build]"));
 }
 

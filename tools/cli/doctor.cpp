@@ -31,8 +31,10 @@ void write_checkup(const doctor::Checkup& checkup, Page& page) {
     const view::Answer problem = view::answer(verdict);
     page.section("Problem");
     page.paragraph(fmt::format("{} [{}]", problem.summary, problem.cause), Style::kBad);
-    for (const std::string& sentence : problem.evidence) page.paragraph(sentence);
+    page.section("Next");
     write_advice(problem, page);
+    page.section("Evidence");
+    for (const std::string& sentence : problem.evidence) page.paragraph(sentence);
   }
   for (const doctor::Section& section : checkup.sections) {
     page.section(section.label);
@@ -59,10 +61,8 @@ int examine(const Arguments& arguments) {
 Command doctor_command() {
   return {
       .name = "doctor",
-      .summary = "Check the driver, devices, libraries, packages and limits, without a job",
-      .examples =
-          "  gpushim doctor\n"
-          "  gpushim doctor --python .venv/bin/python",
+      .summary = "Check this machine's driver, GPUs, CUDA libraries, packages and limits",
+      .examples = "  gpushim doctor\n  gpushim doctor --python .venv/bin/python",
       .options = {{"--python", "The Python whose libraries to check; by default the one on PATH",
                    "EXE"},
                   {"--timeout", "How long to wait for the driver; the default is 30", "SECONDS"}},

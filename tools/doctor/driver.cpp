@@ -38,15 +38,15 @@ class ScratchFolder {
 };
 
 const char* compute_mode_text(int32_t mode) {
-  if (mode == kProhibitedMode) return "admits no process";
-  return mode == kExclusiveMode ? "admits one process" : "";
+  if (mode == kProhibitedMode) return "compute mode: prohibited (no process may use it)";
+  return mode == kExclusiveMode ? "compute mode: exclusive (one process at a time)" : "";
 }
 
 void describe(const Process& process, Checkup& checkup) {
   const Evidence& evidence = process.evidence;
   const Library* driver = evidence.driver();
   const std::string path = driver != nullptr ? driver->real_path : process.driver_path;
-  std::string text = path.empty() ? "None could be loaded" : path;
+  std::string text = path.empty() ? "No NVIDIA driver could be loaded" : path;
   if (process.driver_version != 0) {
     checkup.driver_cuda = cuda_version(process.driver_version);
     text += ", for CUDA " + checkup.driver_cuda->text();
@@ -54,14 +54,14 @@ void describe(const Process& process, Checkup& checkup) {
   if (!evidence.kernel_module.empty()) text += ", kernel module " + evidence.kernel_module;
   checkup.say("Driver", text);
 
-  Section devices{"Devices", {}};
+  Section devices{"GPUs", {}};
   for (const Gpu& gpu : evidence.gpus) {
     checkup.capabilities.push_back(gpu.capability);
     devices.rows.push_back({{std::to_string(gpu.record.ordinal)},
                             {gpu.name},
-                            {"capability " + gpu.capability.text()},
+                            {"compute capability " + gpu.capability.text()},
                             {gpu.pci_address},
-                            {gpu.record.has_watchdog != 0 ? "has a watchdog" : ""},
+                            {gpu.record.has_watchdog != 0 ? "limits a kernel's run time" : ""},
                             {compute_mode_text(gpu.record.compute_mode)}});
   }
   checkup.sections.push_back(devices);
@@ -69,23 +69,40 @@ void describe(const Process& process, Checkup& checkup) {
 
 Verdict unexplained(const os::Probed& probed, const Checkup& checkup) {
   if (!probed.ending) {
-    Verdict verdict(Cause::kHang, Confidence::kLikely, "The driver did not start within {} s.",
-                    checkup.deadline.count());
-    verdict.suggest("A GPU that has fallen off the bus does this. Look for its Xid error:",
-                    "dmesg -T | grep NVRM");
-    verdict.suggest("Many GPUs without persistence mode can be this slow, so allow longer:",
+    Verdict verdict(Cause::kHang, Confidence::kLikely,
+                    "The NVIDIA driver did not start within {} s.", checkup.deadline.count());
+    verdict.suggest(
+        "Check the system log for a failed GPU (an Xid error, or \"fallen off the bus\"):",
+        "dmesg -T | grep NVRM");
+    verdict.suggest("A host with many GPUs can be slow to start them. To wait longer:",
                     "gpushim doctor --timeout 300");
     return verdict;
   }
-  Verdict verdict(Cause::kUnknown, Confidence::kCertain, "The driver did not start.");
+  Verdict verdict(Cause::kUnknown, Confidence::kCertain, "The NVIDIA driver did not start.");
   if (probed.ending->kind == format::Ending::kSignalled) {
     verdict = {Cause::kLibraryCrash, Confidence::kCertain,
-               "The driver crashed with {} while it started.", signal_name(probed.ending->code)};
+               "The NVIDIA driver crashed with {} while starting.",
+               signal_name(probed.ending->code)};
   }
   const std::vector<std::string> lines = split(probed.output, '\n');
   if (!lines.empty()) verdict.evidence.push_back(lines.back());
   verdict.advise("Reinstall the driver.");
   return verdict;
+}
+
+// An error's usual meaning and next step are about a job's own code, and here there is none.
+Verdict refused(const Error& error) {
+  Verdict verdict(Cause::kUnknown, Confidence::kCertain, "The NVIDIA driver did not start: {}.",
+                  error.text());
+  verdict.suggest("Check that the driver can see the GPUs:", "nvidia-smi");
+  verdict.advise("Look for the driver's errors in the system log (`dmesg` on Linux).");
+  return verdict;
+}
+
+// A rerun that changes only the environment is the fix itself, and running doctor so confirms it.
+bool is_only_for_jobs(const Advice& advice) {
+  return advice.rerun && (advice.rerun->environment.empty() || !advice.rerun->settings.empty() ||
+                          !advice.rerun->tool.empty());
 }
 
 }  // namespace
@@ -103,22 +120,26 @@ void check_driver(Checkup& checkup) {
                                             // Or the driver would create its cache.
                                             {"CUDA_CACHE_DISABLE", "1"}},
                                            true});
-  const Report report = build_report(traces_in((scratch.path() / "probe").string()));
+  std::error_code no_directory;
+  const Invocation again = {{"gpushim", "doctor"}, fs::current_path(no_directory).string()};
+  const Report report = build_report(traces_in((scratch.path() / "probe").string()), again);
   if (!report.processes.empty()) describe(report.subject(), checkup);
 
   const bool has_exited = probed.ending && probed.ending->kind == format::Ending::kExited;
   if (has_exited && probed.ending->code == 0) {
-    if (report.processes.empty()) checkup.say("Driver", "It starts, but could not be recorded");
+    if (report.processes.empty())
+      checkup.say("Driver", "The driver starts, but gpushim could not record its details");
     return;
   }
   Verdict verdict = report.verdict;
   if (!has_exited || verdict.is_healthy() || verdict.cause == Cause::kFrameworkError) {
     verdict = unexplained(probed, checkup);
+  } else if (verdict.cause == Cause::kUnknown && report.subject().failure) {
+    verdict = refused(*report.subject().failure);
   }
   // It is the probe's own, and goes with the report.
   verdict.stack = {};
-  // These would only run the probe again.
-  std::erase_if(verdict.advice, [](const Advice& advice) { return advice.rerun.has_value(); });
+  std::erase_if(verdict.advice, is_only_for_jobs);
   checkup.problems.push_back(verdict);
 }
 

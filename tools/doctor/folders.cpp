@@ -18,22 +18,27 @@ std::string problem_with(const common::Path& folder) {
 void check_folders(Checkup& checkup) {
   common::Path folder{};
   const bool has_cache = common::find_jit_cache(folder);
-  checkup.say("Cache", has_cache ? folder.data() : "Off, so PTX is compiled again at every start");
+  checkup.say("Cache",
+              has_cache
+                  ? fmt::format("{} (the driver's compiled kernels)", folder.data())
+                  : "The driver's cache is off, so it recompiles kernels (PTX) at every start");
   std::string problem = has_cache ? problem_with(folder) : "";
   if (!problem.empty()) {
-    checkup.complain(
-        Cause::kJitCache, "The driver cannot keep compiled PTX: " + problem + '.',
-        {"Put that right, or give it another folder:", "export CUDA_CACHE_PATH=$(mktemp -d)"});
+    checkup.complain(Cause::kJitCache,
+                     "The driver cannot write its cache of compiled kernels: " + problem + '.',
+                     {"Fix that folder, or use another one for the cache:",
+                      "export CUDA_CACHE_PATH=$(mktemp -d)"});
   }
 
   folder = common::trace_root();
-  problem = folder[0] == '\0' ? "there is no home" : problem_with(folder);
+  problem = folder[0] == '\0' ? "HOME is not set" : problem_with(folder);
   if (!problem.empty()) {
-    return checkup.complain(Cause::kNoTraces, "Jobs will leave no traces: " + problem + '.',
-                            {"Set GPUSHIM_DIR to a folder of your own."});
+    return checkup.complain(Cause::kNoTraces,
+                            "gpushim cannot save its recordings: " + problem + '.',
+                            {"Set GPUSHIM_DIR to a folder that you can write to."});
   }
   const std::string network = os::network_file_system(folder.data());
-  checkup.say("Traces", network.empty() ? folder.data()
+  checkup.say("Traces", network.empty() ? fmt::format("{} (gpushim's recordings)", folder.data())
                                         : fmt::format("{} is on {}, where a slow server can stall "
                                                       "a job. Prefer a local disk for GPUSHIM_DIR.",
                                                       folder.data(), network));

@@ -33,16 +33,18 @@ void check_packages(const HostFacts& host, Checkup& checkup) {
     const std::string name = replaced(needed.subject, '_', "-");
     checkup.complain(
         Cause("package-mismatch"),
-        fmt::format("{} {} was compiled against PyTorch {}, and {} is installed.", name,
+        fmt::format("{} {} was compiled against PyTorch {}, but {} is installed.", name,
                     host.text(fact::kPackage, needed.subject), needed.text, torch),
-        {fmt::format("Install the {} for this PyTorch, or the PyTorch that it needs.", name)});
+        {fmt::format(
+            "Install a build of {} for this PyTorch, or install the PyTorch that it needs.",
+            name)});
   }
   if (checkup.capabilities.empty()) return;
   if (is_torch_for_cpu(host)) {
     checkup.complain(
         Cause("cpu-only-build"),
         fmt::format("PyTorch {} was built for the CPU only, and cannot use the GPU.", torch),
-        {"Uninstall it, and install it again from PyTorch's index for CUDA."});
+        {"Uninstall torch, then install its CUDA build with the command from pytorch.org."});
   }
   if (!host.text(fact::kPackage, "onnxruntime").empty() &&
       !host.text(fact::kPackage, "onnxruntime_gpu").empty()) {
@@ -55,7 +57,7 @@ void check_packages(const HostFacts& host, Checkup& checkup) {
   if (!jaxlib.empty() && !contains(jaxlib, "cuda") &&
       host.text(fact::kPackage, "jax_cuda12_plugin").empty() &&
       host.text(fact::kPackage, "jax_cuda13_plugin").empty()) {
-    checkup.say("JAX", "It has no CUDA plugin, so it will use only the CPU. jax[cuda12] adds one.");
+    checkup.say("JAX", "JAX has no CUDA plugin, so it will use only the CPU. Install jax[cuda12].");
   }
 }
 
@@ -72,19 +74,19 @@ Section describe_host(const HostFacts& host, size_t gpus) {
   };
   if (const auto shm = host.number(fact::kShmBytes))
     add("/dev/shm", bytes_text(*shm), *shm < kSmall,
-        "too small for data loaders and NCCL: docker run --shm-size=8g");
+        "too small for data loaders and NCCL; use docker run --shm-size=8g");
   const std::optional<uint64_t> limit = host.number(fact::kMemoryLimit);
   if (const auto total = host.number(fact::kHostBytes)) {
-    add("Memory", limit && limit < total ? bytes_text(*limit) + " of " + bytes_text(*total)
-                                         : bytes_text(*total));
+    add("RAM", limit && limit < total ? bytes_text(*limit) + " of " + bytes_text(*total)
+                                      : bytes_text(*total));
   }
   if (const auto files = host.number(fact::kOpenFilesLimit))
     add("Open files", number_text(*files), *files < kFewFiles,
-        "data loaders can run out: ulimit -n 65536");
+        "may be too few for data loaders; run ulimit -n 65536");
   const std::optional<uint64_t> locked = host.number(fact::kLockedBytesLimit);
   if (locked && host.number(fact::kInfinibandDevices) > 0)
     add("Locked memory", bytes_text(*locked), *locked < kSmall,
-        "too little for InfiniBand: ulimit -l unlimited");
+        "too little for InfiniBand; run ulimit -l unlimited");
   if (gpus > 1 && host.number(fact::kIommus) > 0)
     add("IOMMU", "on", true, "if jobs on several GPUs hang, try NCCL_P2P_DISABLE=1");
   if (host.find(fact::kProgram, "gcc") != nullptr) {
@@ -97,7 +99,7 @@ Section describe_host(const HostFacts& host, size_t gpus) {
   const std::optional<Version> torch = parse_version(host.text(fact::kTorchCuda));
   if (toolkit) {
     add("nvcc", "CUDA " + toolkit->text(), torch && torch->major != toolkit->major,
-        "extensions will not build: PyTorch is for another major version");
+        "extensions will not build: PyTorch is for a different major CUDA version");
   }
   return section;
 }

@@ -73,7 +73,7 @@ class LibraryCheck {
       check_driver_is_new_enough(copy);
       check_gpus(copy);
     }
-    if (copies_.empty()) section.rows.push_back({{"None of NVIDIA's was found"}});
+    if (copies_.empty()) section.rows.push_back({{"No CUDA libraries were found"}});
     checkup_.sections.push_back(section);
   }
 
@@ -102,15 +102,15 @@ class LibraryCheck {
       }
       checkup_.complain(
           Cause::kLibraryMixed,
-          fmt::format("{} can be loaded in place of this Python's own {}, or mixed with it.",
+          fmt::format("{} may be loaded instead of, or mixed with, this Python environment's {}.",
                       name_of(copy), version_text(own)),
-          {fmt::format("Take that folder off {}.", os::library_path_variable().name)});
+          {fmt::format("Remove {} from {}.", copy.folder, os::library_path_variable().name)});
     }
   }
 
   void check_parts(const Copy& copy) {
     for (const std::string& link : copy.broken_links) {
-      checkup_.complain(Cause::kLibraryMissing, link + " is a link to nothing.",
+      checkup_.complain(Cause::kLibraryMissing, link + " is a broken symlink.",
                         {fmt::format("Reinstall {}.", copy.family->product)});
     }
     if (copy.wheels.size() > 1) {
@@ -118,11 +118,11 @@ class LibraryCheck {
           Cause::kLibraryMixed,
           fmt::format("The wheels {} have overwritten each other's files in {}.",
                       joined(copy.wheels, " and "), copy.folder),
-          {"Remove both, and then install the one that your framework asks for:",
+          {"Uninstall both, and then install the one that your framework asks for:",
            shell_word(python_->executable) + " -m pip uninstall " + shell_command(copy.wheels)});
     } else if (copy.versions.size() > 1) {
       checkup_.complain(Cause::kLibraryMixed,
-                        fmt::format("The parts of {} in {} are of different versions: {}.",
+                        fmt::format("The files of {} in {} are of different versions: {}.",
                                     copy.family->product, copy.folder, version_text(copy)),
                         {"Remove them all, and install one version."});
     }
@@ -137,7 +137,7 @@ class LibraryCheck {
     const std::optional<uint32_t> branch = oldest_driver_branch_for(*runtime);
     checkup_.complain(
         Cause::kDriverTooOld,
-        fmt::format("{} cannot start on this driver, which is for CUDA {}.", name_of(copy),
+        fmt::format("{} needs a newer driver. This one supports CUDA up to {}.", name_of(copy),
                     checkup_.driver_cuda->text()),
         {fmt::format("Install {}, or packages built for CUDA {}.",
                      branch ? fmt::format("driver {} or newer", *branch) : "a newer driver",
@@ -152,12 +152,13 @@ class LibraryCheck {
     for (const Version capability : checkup_.capabilities) {
       const Architecture* gpu = find_architecture(capability);
       if (gpu == nullptr) continue;
-      const std::string gpus = fmt::format("{} GPUs (capability {})", gpu->name, capability.text());
+      const std::string gpus =
+          fmt::format("{} GPUs (compute capability {})", gpu->name, capability.text());
       const std::optional<Version> first =
           is_runtime ? gpu->first_compatible_cuda : gpu->first_cudnn;
       if (first && *version < *first) {
         return checkup_.complain(Cause::kLibraryTooOld,
-                                 fmt::format("{} is older than {}.", name_of(copy), gpus),
+                                 fmt::format("{} is too old for {}.", name_of(copy), gpus),
                                  {fmt::format("Install packages built for {} {} or newer.",
                                               is_runtime ? "CUDA" : "cuDNN", first->text())});
       }
