@@ -142,23 +142,32 @@ constexpr const char* kAmounts = "a size with its unit, such as 8G, 7.5GiB or 81
 constexpr const char* kSwitches = "1, 0, true, false, on, off, yes or no";
 
 constexpr std::array<Setting, 10> kSettings = {{
-    {"GPUSHIM_DIR", "--dir", "Where traces go", "a folder", false, accept_any},
-    {"GPUSHIM_RUN", "--run", "The run's name, which joins the processes of several hosts", "a name",
+    {"GPUSHIM_DIR", "--dir", "Where to save gpushim's recordings (traces)", "a folder", false,
+     accept_any},
+    {"GPUSHIM_RUN", "--run", "What to call the run; use the same on every node of a job", "a name",
      false, accept_any},
-    {"GPUSHIM_GROWTH", "--growth", "Make pool allocators grow as needed", "auto, on, strict or off",
-     false, set_growth},
-    {"GPUSHIM_LIMIT", "--limit", "The most memory that a process may hold on each device", kAmounts,
+    {"GPUSHIM_GROWTH", "--growth",
+     "Make TensorFlow and JAX allocate GPU memory as needed, not all at startup (auto does so for "
+     "TensorFlow only; strict also refuses oversized requests)",
+     "auto, on, strict or off", false, set_growth},
+    {"GPUSHIM_LIMIT", "--limit", "The most memory that a process may use on each GPU", kAmounts,
      false, set_amount<&Settings::limit>},
-    {"GPUSHIM_HEADROOM", "--headroom", "Memory left free for the creation of library handles",
-     kAmounts, false, set_amount<&Settings::headroom>},
-    {"GPUSHIM_BLAME", "--blame", "How to find the launch that failed",
+    {"GPUSHIM_HEADROOM", "--headroom",
+     "GPU memory to keep free, so that cuDNN and cuBLAS can start", kAmounts, false,
+     set_amount<&Settings::headroom>},
+    {"GPUSHIM_BLAME", "--blame",
+     "How to find the kernel that crashed (window lists the unfinished ones; markers has the GPU "
+     "record each one that finishes; dump reads a GPU core dump; sync waits after each, which is "
+     "slow)",
      "window, markers, markers:8, dump or sync", false, set_blame},
-    {"GPUSHIM_STACKS", "--stacks", "Which launches record their stacks", "all or failures", false,
-     set_stacks},
-    {"GPUSHIM_TRACE_SIZE", "--trace-size", "The size of each trace",
+    {"GPUSHIM_STACKS", "--stacks", "Which kernel launches have their call stack recorded",
+     "all or failures", false, set_stacks},
+    {"GPUSHIM_TRACE_SIZE", "--trace-size", "The size of each process's trace file",
      "a size from 1MiB to 1GiB, with its unit", false, set_trace_size},
-    {"GPUSHIM_QUIET", "--quiet", "Print nothing", kSwitches, true, set_switch<&Settings::quiet>},
-    {"GPUSHIM_DISABLE", "--disable", "Do nothing", kSwitches, true, set_switch<&Settings::disable>},
+    {"GPUSHIM_QUIET", "--quiet", "Print none of gpushim's own messages", kSwitches, true,
+     set_switch<&Settings::quiet>},
+    {"GPUSHIM_DISABLE", "--disable", "Turn gpushim off", kSwitches, true,
+     set_switch<&Settings::disable>},
 }};
 
 }  // namespace

@@ -14,8 +14,8 @@ constexpr const char* kFile = "CUDA_COREDUMP_FILE";
 constexpr const char* kFlags = "CUDA_COREDUMP_GENERATION_FLAGS";
 // Not skip_abort, after which a job has been seen to run on as if nothing had happened.
 constexpr const char* kNoMemory =
-    "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,"
-    "skip_constbank_memory";
+    "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,skip_"
+    "constbank_memory";
 constexpr std::string_view kName = "/%h-%p.nvcudmp";
 static_assert(kName.ends_with(common::kDumpExtension));
 // An older one does not know all the flags, and could write out the whole of the GPU's memory.
@@ -42,7 +42,7 @@ void ask_for_core_dumps() {
 void check_core_dumps(int driver_version) {
   if (settings.blame != format::Blame::kDump || driver_version >= kOldestDriver) return;
   platform::set_variable(kSwitch, nullptr);
-  say("GPUSHIM_BLAME=dump needs a driver for CUDA 12.4, so GPUSHIM_BLAME=window applies.");
+  say("ignoring GPUSHIM_BLAME=dump: it needs a driver for CUDA 12.4 or later");
 }
 
 }  // namespace gpushim

@@ -25,8 +25,8 @@ void give_up(Context& context, const char* call, CUresult code) {
   store_relaxed(context.has_lost_markers, true);
   if (atomic_exchange(has_complained, true)) return;
   trace::add_note({.kind = format::NoteKind::kMarkersUnavailable, .name = call, .number = code});
-  say("The driver cannot write markers (%s returned %d), so GPUSHIM_BLAME=window applies.", call,
-      code);
+  say("ignoring GPUSHIM_BLAME=markers: the driver cannot record finished kernels (%s returned %d)",
+      call, code);
 }
 
 // The memory is never freed, so it can be read after its context has gone.

@@ -72,7 +72,7 @@ bool load() {
 
 bool begin_trace() {
   if (!trace::open_trace(kEntryPointCount) || !trace::open_ring()) {
-    say("not recording, and applying no limit: the host is out of memory");
+    say("not recording this job, or limiting its GPU memory: the host is out of RAM");
     return false;
   }
   trace::raise_epoch();

@@ -37,15 +37,16 @@ void make_room(size_t size) {
 
 void* map_file(size_t size) {
   if (folder[0] == '\0') {
-    say("no trace will be kept: %s", common::why_no_trace_root());
+    say("not recording this job: %s", common::why_no_trace_root());
     return nullptr;
   }
   make_room(size);
   const char* problem = nullptr;
   void* memory = platform::map_new_trace(folder.data(), size, problem);
   if (memory == nullptr) {
-    say("no trace will be kept in %.700s: %s. GPUSHIM_DIR chooses another folder", folder.data(),
-        problem);
+    say("not recording this job: cannot create a trace in %.700s: %s. Set GPUSHIM_DIR to another "
+        "folder",
+        folder.data(), problem);
   }
   has_file = memory != nullptr;
   return memory;

@@ -154,7 +154,7 @@ TEST(MemoryLimit, HoldsWithNoTrace) {
   const Output output =
       run_steps(job, "start plain=1000 !plain=100 free plain=1024",
                 {{"GPUSHIM_LIMIT", "1G"}, {"GPUSHIM_DIR", job.write("file", "") / "traces"}});
-  EXPECT_THAT(output.err, HasSubstr("no trace will be kept"));
+  EXPECT_THAT(output.err, HasSubstr("not recording this job"));
 }
 
 TEST(MemoryLimit, HoldsWithAFullTrace) {

@@ -54,7 +54,7 @@ void expect_soft_failure(Job& job, const Command& command, Environment env,
   env["GPUSHIM_LIMIT"] = "1G";
   const Output output = job.run(command, {.env = env});
   EXPECT_EQ(output.number("second"), 2);
-  EXPECT_THAT(output.err, AllOf(StartsWith("gpushim: no trace will be kept"), HasSubstr(reason)));
+  EXPECT_THAT(output.err, AllOf(StartsWith("gpushim: not recording this job"), HasSubstr(reason)));
   EXPECT_EQ(std::count(output.err.begin(), output.err.end(), '\n'), 1) << output.err;
   for (const auto& entry : fs::recursive_directory_iterator(job.folder().parent_path())) {
     EXPECT_THAT(entry.path().filename(), Not(HasSubstr(".gpushim")));
@@ -387,7 +387,7 @@ TEST_F(Clean, DeletesNothingButFinishedTraces) {
   Child live = job.start(client("endings", "waits"), named("live"));
   live.wait_for();
 
-  EXPECT_THAT(clean({"--all"}).out, HasSubstr("Kept 1 run still going"));
+  EXPECT_THAT(clean({"--all"}).out, HasSubstr("Kept 1 run still in progress"));
   EXPECT_THAT(runs(), ElementsAre("empty", "link", "live", "run"));
   EXPECT_THAT(names_in(root / "run"),
               ElementsAre("checkpoint.pt", "link.gpushim", "notes.gpushim"));

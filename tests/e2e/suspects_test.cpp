@@ -56,7 +56,7 @@ TEST_F(Suspects, MarkersFallBackToTheWindowWhereTheDriverRefuses) {
                                            {"CUDASIM_FAIL", "call=cuStreamWriteValue32,code=801"},
                                            {"GPUSHIM_BLAME", "markers"}});
   EXPECT_THAT(kernels(), ElementsAre("before", "guilty_later", "after"));
-  EXPECT_THAT(output.err, HasSubstr("cannot write markers"));
+  EXPECT_THAT(output.err, HasSubstr("ignoring GPUSHIM_BLAME=markers"));
   EXPECT_THAT(job.report()["warnings"].dump(), HasSubstr("cannot write markers"));
 }
 
@@ -65,7 +65,7 @@ TEST_F(Suspects, MarkersFallBackOnAnOldDriver) {
       run("late_fault", {{"CUDASIM_FAULT", kSecondLaunchFaults}, {"GPUSHIM_BLAME", "markers"}},
           Driver::kOldSimulator);
   EXPECT_THAT(kernels(), ElementsAre("before", "guilty_later", "after"));
-  EXPECT_THAT(output.err, HasSubstr("cannot write markers"));
+  EXPECT_THAT(output.err, HasSubstr("ignoring GPUSHIM_BLAME=markers"));
 }
 
 TEST_F(Suspects, SyncRecordsTheFaultAgainstItsLaunch) {

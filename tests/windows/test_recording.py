@@ -138,7 +138,7 @@ def test_a_folder_that_cannot_be_made_does_not_stop_the_program(job):
     (job.folder / "file").write_text("")
     run = job.script("gradient.py", GPUSHIM_DIR=job.folder / "file" / "traces")
     assert run.status == 0
-    assert "no trace will be kept" in run.stderr
+    assert "not recording this job" in run.stderr
 
 
 def test_a_child_is_seen_running_and_then_killed(injected):

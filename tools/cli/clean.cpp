@@ -116,10 +116,10 @@ class Cleaner {
       page.line(fmt::format("{} {} ({}).", is_dry_ ? "Would remove" : "Removed",
                             counted(removed_, "run"), bytes_text(removed_bytes_)));
       if (recent_ != 0) {
-        page.line(fmt::format("Kept {} newer than {}; `gpushim clean --all` takes any age.",
+        page.line(fmt::format("Kept {} newer than {}; `gpushim clean --all` removes those too.",
                               counted(recent_, "run"), age_));
       }
-      if (live_ != 0) page.line(fmt::format("Kept {} still going.", counted(live_, "run")));
+      if (live_ != 0) page.line(fmt::format("Kept {} still in progress.", counted(live_, "run")));
     });
     return has_failed_ ? 2 : 0;
   }
@@ -188,16 +188,15 @@ int clean(const Arguments& arguments) {
 Command clean_command() {
   return {
       .name = "clean",
-      .summary = "Remove old runs, and nothing but their traces",
+      .summary = "Delete gpushim's recordings of old runs",
       .examples =
-          "  gpushim clean\n"
-          "  gpushim clean --older-than 12h /scratch/traces\n"
-          "  gpushim clean slurm-4711",
-      .options = {{"--older-than", "Such as 30m, 12h or 2w; the default is 7d", "AGE"},
+          "  gpushim clean\n  gpushim clean --older-than 12h /scratch/traces\n  gpushim clean "
+          "slurm-4711",
+      .options = {{"--older-than",
+                   "Remove runs older than this, such as 30m, 12h or 2w; the default is 7d", "AGE"},
                   {"--all", "Remove every finished run, whatever its age"},
-                  {"-n,--dry-run", "Only say what would be removed"}},
-      .operands = {"PATH",
-                   "A run to remove, or a folder of runs; by default the one where traces go"},
+                  {"-n,--dry-run", "List what would be removed, and remove nothing"}},
+      .operands = {"PATH", "A run to remove, or a folder of runs; by default gpushim's own folder"},
       .run = clean,
   };
 }

@@ -122,7 +122,7 @@ void reveal_trace(const char* run_folder) {
   name[std::strlen(name.data()) - std::strlen(format::kUnfinishedSuffix)] = '\0';
   const int parent = open(run_folder, kFolderFlags);
   if (parent < 0 || renameat(parent, unfinished_name.data(), parent, name.data()) != 0) {
-    say("the trace could not be given its name, and is %.700s/%s", run_folder,
+    say("could not rename the trace file, so it remains at %.700s/%s", run_folder,
         unfinished_name.data());
   }
   if (parent >= 0) close(parent);

@@ -38,7 +38,7 @@ BOOL create_process(HANDLE token, const wchar_t* program, wchar_t* line, void* p
   if (result == FALSE || !is_followed) return result;
   const KeepLastError keep;
   if (can_load_shim(child->hProcess) && !inject(child->hProcess, own_path.data())) {
-    say("cannot follow process %lu, which runs unrecorded", child->dwProcessId);
+    say("not recording child process %lu: gpushim could not be loaded into it", child->dwProcessId);
   }
   if ((flags & CREATE_SUSPENDED) == 0) ResumeThread(child->hThread);
   return result;
