@@ -29,7 +29,7 @@ TEST(Rerun, SetsVariablesAsCmdDoes) {
   EXPECT_EQ(line({.environment = {{"A", "1"}}}), R"(set "A=1" && x)");
   EXPECT_EQ(line({.environment = {{"A", "", kUnset}}}), R"(set "A=" && x)");
   EXPECT_EQ(line({.environment = {{"A", "", kNewFolder}}}, {}),
-            R"(set "A=%TEMP%\gpushim-%RANDOM%" && COMMAND)");
+            R"(set "A=%TEMP%\gpushim-%RANDOM%")");
 }
 
 TEST(Rerun, KeepsTheJobsOwnSettingsAndFolderInAShell) {

@@ -212,7 +212,7 @@ TEST_F(Weighing, AGrownPoolThatRunsOutOwnsUpWhateverItsCap) {
   raise_from_pool();
   EXPECT_EQ(verdict().id(), "growth-fragmented");
   EXPECT_THAT(text(),
-              AllOf(HasSubstr("gpushim run --growth off --"), HasSubstr("Or else out-of-memory")));
+              AllOf(HasSubstr("gpushim run --growth off --"), HasSubstr("(out-of-memory, ")));
   trace.process.settings.limit.bytes = 2 * kGib;
   EXPECT_EQ(verdict().id(), "limit-reached");
   EXPECT_THAT(text(), AllOf(HasSubstr("made TensorFlow's pool grow"), HasSubstr("--growth off")));

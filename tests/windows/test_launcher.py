@@ -108,7 +108,7 @@ def test_a_program_that_cannot_start_for_want_of_a_dll(plain):
     plain.search.remove(plain.build / "sim")
     run = plain.client("none")
     assert "0xC0000135" in run.stderr
-    assert f'gpushim report --full "{on_windows(plain.traces)}' in run.stderr
+    assert f'gpushim report "{on_windows(plain.traces)}' in run.stderr
     assert plain.report()["verdict"]["cause"] == "driver-missing"
 
 

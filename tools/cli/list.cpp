@@ -1,5 +1,3 @@
-#include <array>
-#include <ctime>
 #include <filesystem>
 #include <stdexcept>
 
@@ -8,18 +6,12 @@
 #include "tools/cli/output.h"
 #include "tools/diagnosis/job/report.h"
 #include "tools/output/text/page.h"
+#include "tools/output/view/view.h"
 #include "tools/trace/runs.h"
 #include "tools/trace/tidy.h"
 
 namespace gpushim::cli {
 namespace {
-
-std::string local_time(uint64_t unix_ns) {
-  const auto seconds = static_cast<std::time_t>(unix_ns / 1'000'000'000);
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S", std::localtime(&seconds));
-  return text.data();
-}
 
 Cell outcome(const Report& report) {
   if (!report.verdict.is_healthy()) return {std::string(report.verdict.id()), Style::kBad};
@@ -35,7 +27,7 @@ Row describe(const std::string& run) {
   if (report.processes.empty()) return {name, {}, {}, {}, {"unreadable", Style::kNotable}};
   const Process& process = report.subject();
   return {name,
-          {local_time(process.began_unix_ns)},
+          {view::run(report).started},
           {duration_text(process.duration_ns())},
           {number_text(report.processes.size())},
           outcome(report),

@@ -44,6 +44,17 @@ int program_start(const Command& command, int count, char** words) {
   return count;
 }
 
+int dispatch(int count, char** words);
+
+int help(const Arguments& arguments) {
+  if (arguments.operands.size() > 1) throw std::runtime_error("help takes one command");
+  std::vector<std::string> words = {"gpushim", "--help"};
+  words.insert(words.begin() + 1, arguments.operands.begin(), arguments.operands.end());
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  return dispatch(static_cast<int>(pointers.size()), pointers.data());
+}
+
 int dispatch(int count, char** words) {
   const std::vector<Command> commands = all_commands();
   Arguments arguments;
@@ -77,7 +88,7 @@ int dispatch(int count, char** words) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    complain(error.what() + ("; see `gpushim " + (is_known ? name + " " : "") + "--help`"));
+    complain(error.what() + ("; see `gpushim help" + (is_known ? " " + name : "") + "`"));
   } catch (const std::exception& error) {
     complain(error.what());
   }
@@ -87,9 +98,18 @@ int dispatch(int count, char** words) {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {run_command(),        report_command(), explain_command(), export_command(),
-          list_command(),       clean_command(),  doctor_command(),  path_command(),
-          completion_command(), man_command()};
+  std::vector<Command> commands = {
+      run_command(),   report_command(), explain_command(), export_command(),     list_command(),
+      clean_command(), doctor_command(), path_command(),    completion_command(), man_command()};
+  Option operand = {"COMMAND", "By default, list the commands"};
+  for (const Command& each : commands) operand.suggestions.push_back(each.name);
+  commands.push_back({.name = "help",
+                      .summary = "Show a command's flags and examples",
+                      .examples = "  gpushim help report",
+                      .options = {},
+                      .operands = operand,
+                      .run = help});
+  return commands;
 }
 
 }  // namespace gpushim::cli

@@ -5,15 +5,19 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <stdexcept>
 
+#include "shim/common/run_folder.h"
 #include "shim/format/layout.h"
+#include "tools/base/cmd.h"
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
 #include "tools/platform/file.h"
 #include "tools/platform/host.h"
+#include "tools/trace/runs.h"
 
 namespace gpushim::cli {
 namespace {
@@ -28,6 +32,20 @@ std::string_view variable(const char* name) {
 void complain(std::string_view message) {
   os::prepare_terminal(stderr);
   std::cerr << "gpushim: " + printable(message) + "\n";
+}
+
+std::string operands_text(const std::vector<std::string>& paths) {
+  std::vector<std::string> words;
+  for (const std::string& path : paths) {
+    const std::string name(base_name(path));
+    std::error_code error;
+    // A variable may not be set in the shell that the command is pasted into.
+    const bool is_named = common::trace_root_is_default() && !name.empty() && name[0] != '-' &&
+                          std::filesystem::equivalent(resolve_run_name(name), path, error);
+    words.push_back(
+        (os::windows_version().empty() ? shell_word : cmd_word)(is_named ? name : path));
+  }
+  return joined(words, " ");
 }
 
 bool wants_colour(std::FILE* stream) {

@@ -12,6 +12,10 @@ namespace gpushim::cli {
 // One line on standard error, after "gpushim: ".
 void complain(std::string_view message);
 
+// Paths as the operands of a command that the user will paste: a run in the folder where traces go
+// is given by its name.
+std::string operands_text(const std::vector<std::string>& paths);
+
 bool wants_colour(std::FILE* stream);
 
 // The format that a file's extension names, in any case, or else `otherwise`.

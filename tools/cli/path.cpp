@@ -19,7 +19,7 @@ int print_path(const Arguments& /*arguments*/) {
 Command path_command() {
   return {
       .name = "path",
-      .summary = "Print where the shim library is, for LD_PRELOAD",
+      .summary = "Print where the library to preload is, for LD_PRELOAD",
       .examples = "  LD_PRELOAD=$(gpushim path) python train.py",
       .options = {},
       .operands = {},

@@ -12,8 +12,6 @@
 #include "shim/common/run_folder.h"
 #include "shim/common/settings.h"
 #include "shim/common/storage/files.h"
-#include "tools/base/cmd.h"
-#include "tools/base/escape.h"
 #include "tools/base/words.h"
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
@@ -187,7 +185,7 @@ void report_failure(const std::vector<std::string>& traces, const std::vector<st
   if (!ending.failed() && std::ranges::none_of(traces, may_show_trouble)) return;
   if (traces.empty()) {
     complain(outcome +
-             " and left no trace: it ended before using CUDA, or the shim could not record it.");
+             " and left no trace: it ended before using CUDA, or gpushim could not record it.");
     return;
   }
   const Report report = build_report(traces, {without_secrets(command), {}, is_inside_rank()});
@@ -195,19 +193,18 @@ void report_failure(const std::vector<std::string>& traces, const std::vector<st
     for (const std::string& reason : report.unreadable) complain(reason);
     return;
   }
-  const std::string more =
-      "gpushim report --full " + (report.subject().ran_on_windows ? cmd_word : shell_word)(folder);
+  const std::string run = operands_text({folder});
   if (report.verdict.is_healthy() && !ending.failed()) return;
   if (report.verdict.is_healthy()) {
     complain(
-        fmt::format("{}, but none of its processes that used CUDA failed. See: {}", outcome, more));
+        fmt::format("{}, but none of its processes that used CUDA failed. See: gpushim report {}",
+                    outcome, run));
     return;
   }
   // In one piece, since other ranks may share the stream.
   std::ostringstream text;
   text << "\ngpushim: ";
-  write_text(report, {false, wants_colour(stderr)}, text);
-  text << "\nMore     " << more << '\n';
+  write_text(report, {.colour = wants_colour(stderr), .operands = run}, text);
   std::cerr << text.str();
 }
 
@@ -286,7 +283,7 @@ Command run_command() {
   }
   return {
       .name = "run",
-      .summary = "Run a command under the shim, and report if it fails",
+      .summary = "Run a command, record its use of CUDA, and explain it if it fails",
       .examples =
           "  gpushim run -- python train.py\n"
           "  gpushim run --blame markers --limit 8G -- torchrun --nproc-per-node 8 train.py",

@@ -32,10 +32,9 @@ bool only_sets(const Rerun& rerun) {
 
 }  // namespace
 
-void advise_notebook(const Member& kernel, Verdict& verdict) {
-  const Process& process = kernel.process;
+void advise_notebook(const Process& process, Verdict& verdict) {
   std::vector<Advice> advice;
-  if (process.ending.is_running() && kernel.symptom.is_fault()) {
+  if (process.ending.is_running() && process.has_fault()) {
     advice.push_back({"Restart the kernel. Until then, every cell that uses the GPU will fail."});
   } else if (process.ending.is_running() && row_of(verdict.cause).shows == Shows::kGpuMemory) {
     advice.push_back(
@@ -53,9 +52,7 @@ void advise_notebook(const Member& kernel, Verdict& verdict) {
         each.text += ". Run this, and then the cells again in a new kernel named gpushim:";
         each.command = install_command(process, *each.rerun);
       } else {
-        each.text += ". Export the notebook as a script, and run:";
-        each.command = command_line(
-            *each.rerun, {{process.arguments[0], "NOTEBOOK.py"}, "", process.environment});
+        each.text += ". Export the notebook as a script, and run it:";
       }
     }
     advice.push_back(std::move(each));

@@ -34,7 +34,8 @@ struct JobCommand {
   bool is_for_windows = false;
 };
 
-// A line for a POSIX shell, or for cmd.exe.
+// A line for a POSIX shell, or for cmd.exe. Without the job's words it sets the variables for
+// whatever is started next; or, if there are none or there is a tool, it is what goes before them.
 std::string command_line(const Rerun& rerun, const JobCommand& job);
 
 }  // namespace gpushim

@@ -5,12 +5,14 @@
 #include <stdexcept>
 #include <utility>
 
+#include "shim/common/run_folder.h"
 #include "tools/base/words.h"
 #include "tools/diagnosis/job/groups.h"
 #include "tools/diagnosis/job/judge.h"
+#include "tools/diagnosis/job/pick.h"
 #include "tools/diagnosis/job/relatives.h"
+#include "tools/diagnosis/job/reruns.h"
 #include "tools/diagnosis/job/story.h"
-#include "tools/diagnosis/notebook.h"
 #include "tools/trace/attach_dump.h"
 #include "tools/trace/live_process.h"
 #include "tools/trace/load.h"
@@ -36,44 +38,17 @@ std::string find_dump(const std::vector<CoreDump>& given, Trace& trace) {
 }
 
 Process examine(const std::string& path, bool is_whole, const Invocation& invocation,
-                Symbols& symbols, std::optional<format::Time> passed_on = {}) {
+                Report& report, std::optional<format::Time> passed_on = {}) {
   Trace trace = is_whole ? load_trace(path) : load_end_of_trace(path);
   read_live_threads(trace);
   const std::string problem = find_dump(invocation.dumps, trace);
-  Process process = analyse(trace, symbols, os::now(), passed_on);
+  Process process = analyse(trace, *report.symbols, os::now(), passed_on);
+  report.run_names.emplace(trace.text(trace.process.run).substr(0, sizeof(common::RunName)));
   if (!problem.empty()) process.warnings.push_back(problem);
   const uint64_t chunks = trace.section(format::Section::kChunks).count;
   process.window.is_incomplete |= !is_whole && chunks * format::kEventsPerChunk > kEventsAtEnd &&
                                   (process.has_fault() || !process.window.suspects.empty());
   return process;
-}
-
-void write_reruns(const Member& subject, const Invocation& invocation, Verdict& verdict) {
-  const Process& process = subject.process;
-  JobCommand job{invocation.command, "", process.environment, process.ran_on_windows};
-  if (invocation.command.empty()) {
-    job.words = process.parent_arguments.empty() ? process.arguments : process.parent_arguments;
-    if (process.is_renamed && process.parent_arguments.empty()) job.words.clear();
-    // A worker of multiprocessing cannot be started by hand.
-    if (!job.words.empty() && job.words.back() == "--multiprocessing-fork") {
-      job.words =
-          subject.parent != nullptr ? subject.parent->arguments : std::vector<std::string>{};
-    }
-    if (process.directory != invocation.working_directory) job.directory = process.directory;
-  }
-  if (process.is_notebook) return advise_notebook(subject, verdict);
-  bool has_rerun = false;
-  for (Advice& advice : verdict.advice) {
-    if (advice.rerun) advice.command = command_line(*advice.rerun, job);
-    has_rerun |= advice.rerun.has_value();
-  }
-  // A rank's trace has its own command line, and not its launcher's.
-  if (has_rerun && !process.job.launcher.empty() && process.rank &&
-      job.words == process.arguments && invocation.command.empty()) {
-    verdict.advise(
-        "That is one rank's command: start it with {}, as the job was.",
-        process.job.launcher == "torchrun" ? "torchrun --no-python" : process.job.launcher);
-  }
 }
 
 void warn_of_missing_ranks(const Job& job, const std::vector<const Process*>& ranks,
@@ -93,8 +68,9 @@ void warn_of_missing_ranks(const Job& job, const std::vector<const Process*>& ra
   }
   if (report.missing_ranks.empty()) return;
   report.warnings.push_back(fmt::format(
-      "This report lacks the trace of rank{} {}, which may have failed earlier. A rank has none "
-      "if it never used CUDA, and other hosts keep their own.",
+      "There is no trace here of rank{} {}, where the job may have failed first. A rank that never "
+      "used CUDA has none. If it ran on another host, copy that host's traces into this run's "
+      "folder.",
       report.missing_ranks.size() > 1 ? "s" : "", ranges_text(report.missing_ranks, 4)));
 }
 
@@ -129,7 +105,6 @@ void complete_report(Report& report, std::vector<Process> processes, const Invoc
   report.subject_index = judgement.subject;
   report.verdict = judgement.verdict;
   report.stall = judgement.stall;
-  write_reruns(job.members()[judgement.subject], invocation, report.verdict);
   report.warnings = report.unreadable;
   if (!invocation.is_one_rank) warn_of_missing_ranks(job, judgement.ranks, report);
   std::ranges::copy(judgement.warnings, std::back_inserter(report.warnings));
@@ -147,6 +122,8 @@ void complete_report(Report& report, std::vector<Process> processes, const Invoc
          began_ns});
   }
   report.groups = fold_processes(report.processes);
+  if (invocation.pick) focus_on(find_picked(report, *invocation.pick), report);
+  write_reruns(report, invocation);
 }
 
 Report build_report(const std::vector<std::string>& traces, const Invocation& invocation,
@@ -157,7 +134,7 @@ Report build_report(const std::vector<std::string>& traces, const Invocation& in
   for (const std::string& path : traces) {
     if (before_trace) before_trace(&path - traces.data());
     try {
-      processes.push_back(examine(path, is_whole, invocation, *report.symbols));
+      processes.push_back(examine(path, is_whole, invocation, report));
     } catch (const std::runtime_error& error) {
       report.unreadable.push_back(fmt::format("cannot read {}: {}", path, error.what()));
     } catch (const std::exception& error) {
@@ -170,7 +147,7 @@ Report build_report(const std::vector<std::string>& traces, const Invocation& in
   const auto examine_again = [&](Process& process) {
     const auto found = passed_on.find(process.trace_path);
     try {
-      process = examine(process.trace_path, true, invocation, *report.symbols,
+      process = examine(process.trace_path, true, invocation, report,
                         found != passed_on.end() ? std::optional(found->second) : std::nullopt);
     } catch (const std::exception&) {
       // The file has gone since, and what was read of it will have to do.
@@ -182,7 +159,10 @@ Report build_report(const std::vector<std::string>& traces, const Invocation& in
   }
   if (!is_whole) {
     const size_t subject = judge(Job(processes)).subject;
-    examine_again(processes[subject]);
+    for (Process& each : processes) {
+      if (&each == &processes[subject] || (invocation.pick && invocation.pick->matches(each)))
+        examine_again(each);
+    }
   }
   complete_report(report, std::move(processes), invocation);
   return report;

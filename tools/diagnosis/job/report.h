@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,20 @@
 
 namespace gpushim {
 
-// How the user starts the job again from where they are now.
+// The one process that the user asked about.
+struct Pick {
+  bool is_rank = false;
+  uint32_t number = 0;
+  // Empty for any.
+  std::string host{};
+
+  bool matches(const Process& process) const {
+    return (is_rank ? process.rank == number : process.pid == number) &&
+           (host.empty() || host == process.host);
+  }
+};
+
+// What the user asked for, and how they start the job again from where they are now.
 struct Invocation {
   // Empty if it is not known; each process's own arguments then stand in.
   std::vector<std::string> command;
@@ -20,6 +34,7 @@ struct Invocation {
   bool is_one_rank = false;
   // Those that the user made, of any of the processes.
   std::vector<CoreDump> dumps{};
+  std::optional<Pick> pick{};
 };
 
 // A process's part in the run's failure.
@@ -92,6 +107,10 @@ struct Report {
   // The process that failed first; in a healthy run, the busiest.
   size_t subject_index = 0;
   Verdict verdict;
+  // The user picked the subject, and the verdict is about that process.
+  bool is_picked = false;
+  // As the traces recorded them. There are several if runs were merged.
+  std::set<std::string> run_names;
   // In the order of their roles.
   std::vector<Group> groups;
   std::vector<Happening> story;
@@ -113,7 +132,8 @@ inline constexpr const char* kUnforeseenDamage =
 // Fills in the report from facts that were found with its symbols. There must be some.
 void complete_report(Report& report, std::vector<Process> processes, const Invocation& invocation);
 
-// Holds one trace in memory at a time. If none can be read, only `unreadable` is filled in.
+// Holds one trace in memory at a time. If none can be read, only `unreadable` is filled in. Throws
+// std::runtime_error if the pick names no process, or several.
 Report build_report(const std::vector<std::string>& traces, const Invocation& invocation = {},
                     const std::function<void(size_t)>& before_trace = {});
 

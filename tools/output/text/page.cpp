@@ -34,6 +34,11 @@ std::vector<size_t> column_starts(const std::vector<Row>& rows) {
 }
 
 void Page::section(std::string_view label) {
+  subsection(label);
+  needs_gap_ = true;
+}
+
+void Page::subsection(std::string_view label) {
   label_ = label;
   margin_ = kMargin;
 }
@@ -45,7 +50,8 @@ std::string Page::styled(std::string_view safe_text, Style style) const {
 }
 
 void Page::write(const std::string& styled_text) {
-  if (!label_.empty()) out_ << '\n' << styled(label_, Style::kStrong);
+  if (std::exchange(needs_gap_, false)) out_ << '\n';
+  out_ << styled(label_, Style::kStrong);
   out_ << std::string(margin_ - std::min(margin_, label_.size()), ' ') << styled_text << '\n';
   label_.clear();
 }

@@ -29,6 +29,8 @@ class Page {
 
   // The label goes on the next line that is written; a section with no lines does not appear.
   void section(std::string_view label);
+  // The same, with no blank line before it.
+  void subsection(std::string_view label);
   // Wrapped between words.
   void paragraph(std::string_view text, Style style = Style::kPlain);
   // Never wrapped, so that it can be copied.
@@ -48,6 +50,7 @@ class Page {
   std::ostream& out_;
   bool colour_;
   std::string label_;
+  bool needs_gap_ = false;
   // Lines before the first section start at the left edge.
   size_t margin_ = 0;
 };

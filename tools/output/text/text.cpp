@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
@@ -35,35 +36,32 @@ std::vector<Row> rows_of(const std::vector<view::SuspectGroup>& groups, bool has
 class TextReport {
  public:
   TextReport(const Report& report, const TextOptions& options, std::ostream& out)
-      : page_(out, options.colour), report_(report), full_(options.full) {}
+      : page_(out, options.colour), report_(report), options_(options) {}
 
   void write() {
-    const view::Headline headline = view::headline(process_);
-    page_.line(fmt::format("{} ({}) {}", headline.name, headline.who, headline.ending),
-               Style::kStrong);
-    page_.section(answer_.is_healthy ? "Result" : "Cause");
-    page_.paragraph(answer_.doubt + answer_.summary,
-                    answer_.is_healthy ? Style::kPlain : Style::kBad);
-    const view::Sites sites = view::sites(process_, full_);
-    write_location(sites);
+    write_header();
+    write_answer(report_, page_);
+    const view::Sites sites = view::sites(process_, full_ || options_.stacks);
+    page_.section("Evidence");
     for (const std::string& sentence : answer_.evidence) page_.paragraph(sentence);
     for (const std::string& sentence : answer_.ruled_out) page_.paragraph(sentence);
-    page_.section("Or else");
+    page_.section("Or maybe");
     for (const view::RunnerUp& each : answer_.alternatives) {
-      page_.paragraph(fmt::format("{} ({}): {}", each.cause, each.confidence, each.summary));
+      page_.paragraph(fmt::format("{} ({}, {})", each.summary, each.cause, each.confidence));
     }
 
     // In a hang, how each rank ended and what it had queued are only consequences.
-    const bool is_told = write_stall() && !full_;
-    if (!is_told) write_story();
+    const bool is_told = !report_.is_picked && write_stall() && !full_;
+    if (!is_told && !report_.is_picked) write_story();
     if (!is_told) write_sites(sites.crash);
     if (!is_told && !process_.has_fault()) write_sites(sites.in_flight);
     if (!is_told || answer_.kind == "gpu-work") write_suspects();
     write_sites(sites.failure);
     write_sites(sites.exception);
     if (process_.has_fault()) write_sites(sites.in_flight);
-    if (!is_told) write_processes();
-    if (full_ || answer_.is_healthy) write_totals();
+    write_unlisted_stack(where_.line.place.empty() ? process_.position.stack : answer_.location);
+    if (!is_told && !report_.is_picked) write_processes();
+    if (full_ || answer_.is_healthy || report_.is_picked) write_totals();
     if (full_) write_table("Errors", view::errors(process_));
     if (full_) write_table("Caught", view::caught(process_));
     write_memory();
@@ -75,11 +73,53 @@ class TextReport {
       page_.paragraph(each, Style::kNotable);
     }
     write_remainder(beyond(report_.warnings, 4), "more warning");
-    page_.section("Next");
-    write_advice(answer_, page_);
+    write_more();
   }
 
  private:
+  void write_header() {
+    const view::Headline headline = view::headline(process_);
+    page_.line(fmt::format("{} ({}) {}", headline.name, headline.who, headline.ending),
+               Style::kStrong);
+    const uint64_t ended = view::run(report_).ended_unix_ns;
+    if (ended == 0 && process_.ending.is_running()) {
+      // A saved report is read long after.
+      const std::string then = view::date_text(process_.unix_ns(process_.ending.time));
+      return page_.line(fmt::format("{}, as of {}", run_text(report_), then), Style::kFaint);
+    }
+    // The newest run is an old one if the latest job left no trace.
+    const uint64_t age = ended != 0 ? elapsed(ended, options_.now_unix_ns) : 0;
+    if (age < 60 * kOneSecond) return page_.line(run_text(report_), Style::kFaint);
+    page_.line(fmt::format("{}, ended {}", run_text(report_), view::ago_text(age)),
+               age > 3600 * kOneSecond ? Style::kNotable : Style::kFaint);
+  }
+
+  void write_more() {
+    if (!options_.operands || full_ || answer_.is_healthy) return;
+    std::vector<Row> rows;
+    const auto offer = [&](const char* what, const char* command, const std::string& flags) {
+      rows.push_back({{what, Style::kFaint},
+                      {fmt::format("gpushim {} {}{}", command, *options_.operands, flags)}});
+    };
+    if (!report_.is_picked) {
+      offer(options_.stacks ? "every detail:" : "whole stacks:", "report",
+            options_.stacks ? " --full" : " --stacks");
+      const auto other = std::ranges::find_if(report_.processes, [&](const Diagnosis& each) {
+        return each.process.rank && each.process.rank != process_.rank;
+      });
+      if (other != report_.processes.end())
+        offer("one rank:", "report", fmt::format(" --rank {}", other->process.rank.value_or(0)));
+    }
+    offer("a file to share:", "bundle", "");
+    page_.section("More");
+    page_.table(rows);
+  }
+
+  // The answer has quoted its own line.
+  std::string new_source(const view::Line& line) const {
+    return line.place == where_.line.place ? "" : source_of(line);
+  }
+
   // How many items to show, if `brief` of them fit the screen.
   size_t most(size_t brief) const { return full_ ? SIZE_MAX : brief; }
   size_t beyond(const auto& items, size_t brief) const {
@@ -99,26 +139,27 @@ class TextReport {
   }
 
   void write_frames(const Stack& stack) {
-    if (!full_) return;
+    if (!full_ && !options_.stacks) return;
+    const std::vector<Frame> python = stack.python_frames();
+    const bool is_listed = !listed_.insert(python.empty() ? stack : Stack{{}, stack.python}).second;
+    if (is_listed && !full_ && !stack.empty())
+      return page_.line("    The same stack as above.", Style::kFaint);
     const auto list = [&](const char* title, const std::vector<Frame>& frames) {
       if (!frames.empty()) page_.line(title, Style::kFaint);
       for (const Frame& frame : frames) page_.line("      " + view::frame_text(process_, frame));
     };
-    list(stack.python_inferred ? "    Python, inferred from another thread:" : "    Python:",
-         stack.python_frames());
-    list("    Native:", stack.native_frames());
-    if (stack.is_dropped) page_.line("    A stack was dropped from the trace.", Style::kFaint);
+    list(stack.python_inferred
+             ? "    Python stack of another thread, when it last used CUDA (innermost call first):"
+             : "    Python stack (innermost call first):",
+         python);
+    if (full_ || python.empty()) list("    Native stack:", stack.native_frames());
+    if (stack.is_dropped) page_.line("    The trace had no room for a stack.", Style::kFaint);
   }
 
-  // Its source is quoted once.
-  void write_location(const view::Sites& sites) {
-    bool is_below = process_.has_fault() || report_.stall.has_value();
-    for (const auto* list : {&sites.failure, &sites.crash, &sites.exception, &sites.in_flight}) {
-      is_below |= !list->empty() && list->front().stack == answer_.location;
-    }
-    for (const view::Line& line : view::own_lines(process_, answer_.location, 1)) {
-      page_.table({{{"at " + line.place, Style::kStrong}, {is_below ? "" : source_of(line)}}});
-    }
+  void write_unlisted_stack(const Stack& stack) {
+    page_.section("Stack");
+    if (!listed_.contains(stack.python != nullptr ? Stack{{}, stack.python} : stack))
+      write_frames(stack);
   }
 
   void write_sites(const std::vector<view::Site>& sites) {
@@ -127,7 +168,7 @@ class TextReport {
       page_.paragraph(site.text);
       std::vector<Row> rows;
       for (const view::Line& line : view::own_lines(process_, site.stack, 3)) {
-        rows.push_back(rows.empty() ? Row{{line.place, Style::kStrong}, {source_of(line)}}
+        rows.push_back(rows.empty() ? Row{{line.place, Style::kStrong}, {new_source(line)}}
                                     : Row{{"from " + line.place, Style::kFaint},
                                           {source_of(line), Style::kFaint}});
       }
@@ -154,7 +195,7 @@ class TextReport {
       const std::string& place = group.line.place;
       const bool starts_place = index == 0 || groups[index - 1].line.place != place;
       const bool ends_place = index + 1 == groups.size() || groups[index + 1].line.place != place;
-      const std::string source = source_of(group.line);
+      const std::string source = new_source(group.line);
       if (!is_compact && starts_place) page_.table({{{place_or_none(place)}, {source}}});
       page_.table({&rows[index], 1}, starts);
       if (is_compact && ends_place && !source.empty()) page_.line("    " + source);
@@ -198,7 +239,7 @@ class TextReport {
   // Returns whether it tells the whole job's story.
   bool write_stall() {
     const std::vector<view::StallGroup> groups = view::stall(report_, full_);
-    page_.section("Where");
+    page_.section(process_.rank ? "Ranks" : "Workers");
     std::vector<Row> rows;
     for (const view::StallGroup& group : first(groups, most(6))) {
       rows.push_back({{group.names, group.is_odd ? Style::kBad : Style::kPlain},
@@ -212,9 +253,9 @@ class TextReport {
       if (group.line.place.empty()) continue;
       page_.table({{{"  " + group.line.place, Style::kStrong},
                     {group.caveat.empty() ? "" : '(' + group.caveat + ')', Style::kFaint},
-                    {source_of(group.line)}}});
-      if (full_) write_frames(group.stack);
-      if (!full_ && group.is_odd) write_innermost(group.stack);
+                    {new_source(group.line)}}});
+      write_frames(group.stack);
+      if (!full_ && !options_.stacks && group.is_odd) write_innermost(group.stack);
     }
     write_remainder(beyond(groups, 6), "other place");
     return !groups.empty() && (report_.stall || answer_.is_healthy);
@@ -272,7 +313,7 @@ class TextReport {
 
   void write_story() {
     const view::Table story = view::story(report_);
-    write_table("Story", first(story, most(5)));
+    write_table("Timeline", first(story, most(5)));
     write_remainder(beyond(story, 5), "later event");
   }
 
@@ -315,9 +356,12 @@ class TextReport {
 
   Page page_;
   const Report& report_;
-  const bool full_;
+  const TextOptions& options_;
+  const bool full_ = options_.full;
   const Process& process_ = report_.subject();
   const view::Answer answer_ = view::answer(report_.verdict);
+  const view::Where where_ = view::where(process_, answer_);
+  std::set<Stack> listed_;
 };
 
 }  // namespace
@@ -328,6 +372,28 @@ void write_advice(const view::Answer& answer, Page& page) {
     if (!step.command.empty()) page.line("  " + step.command, Style::kCommand);
   }
   page.paragraph(answer.advice_note, Style::kFaint);
+}
+
+std::string run_text(const Report& report) {
+  const view::Run run = view::run(report);
+  return fmt::format("{}{}, started {}", report.run_names.size() == 1 ? "Run " : "", run.name,
+                     run.started);
+}
+
+void write_answer(const Report& report, Page& page) {
+  const view::Answer answer = view::answer(report.verdict);
+  page.section(answer.is_healthy ? "Result" : "Cause");
+  page.paragraph(answer.doubt + answer.summary, answer.is_healthy ? Style::kPlain : Style::kBad);
+  const auto [line, caveat] = view::where(report.subject(), answer);
+  page.subsection("Where");
+  if (line.place.empty()) {
+    page.paragraph(caveat);
+  } else {
+    page.table({{{line.place + (caveat.empty() ? "" : " (" + caveat + ')'), Style::kStrong},
+                 {source_of(line)}}});
+  }
+  page.subsection("Next");
+  write_advice(answer, page);
 }
 
 void write_text(const Report& report, const TextOptions& options, std::ostream& out) {

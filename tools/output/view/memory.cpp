@@ -20,7 +20,7 @@ MemoryUse summary(const std::string& title, const DeviceMemory& device, bool ful
   const std::string total = device.total_bytes != 0 ? " of " + bytes_text(device.total_bytes) : "";
   const std::string peak = "peak " + bytes_text(device.peak_bytes);
   return {&device, title,
-          device.failure ? fmt::format("{}{} held at the failure, {}",
+          device.failure ? fmt::format("{}{} allocated at the failure, {}",
                                        bytes_text(device.failure->live_bytes), total, peak)
                          : peak + total,
           owners_text(device, moment_of(device), full ? device.owners.size() : 3)};
@@ -48,13 +48,14 @@ void add_holders(const Process& process, size_t most, MemoryUse& use) {
   std::ranges::stable_sort(holders, std::greater(), [](auto& each) { return each.held.bytes; });
   if (std::ranges::any_of(holders, [](auto& each) { return each.largest->stack.is_dropped; })) {
     use.notes.push_back(
-        {"A line holds at least as much as is shown: what was dropped may belong to any."});
+        {"A line may hold more than is shown, since the trace dropped old detail to make room."});
   }
   for (; holders.size() > most; holders.pop_back()) ++use.holders_left_out;
   const auto is_pool = [](const Holder& each) { return each.largest->is_framework(); };
   if (std::ranges::any_of(holders, is_pool)) {
     use.notes.push_back(
-        {"These lines made a framework's pool grow; other tensors may use it now."});
+        {"These lines made the framework's allocator take more GPU memory. Other tensors may be "
+         "using that memory now."});
   }
 }
 
@@ -65,12 +66,14 @@ void add_whole_gpu(bool full, MemoryUse& use) {
   const auto& gpu = is_at_failure ? device.failure->gpu : device.latest;
   if (!gpu || (gpu->unattributed_bytes == 0 && !full)) return;
   std::string text = fmt::format(
-      "At {} the GPU had {} free, {} allocated here, and {} in contexts, code, pools' caches and "
+      "{}, the GPU had {} free, {} allocated by this process, and {} used by CUDA itself or by "
       "other processes",
-      is_at_failure ? "the failure" : duration_text(gpu->elapsed_ns), bytes_text(gpu->free_bytes),
-      bytes_text(gpu->live_bytes), bytes_text(gpu->unattributed_bytes));
+      is_at_failure ? "At the failure"
+                    : capitalised(duration_text(gpu->elapsed_ns)) + " into the run",
+      bytes_text(gpu->free_bytes), bytes_text(gpu->live_bytes),
+      bytes_text(gpu->unattributed_bytes));
   if (device.at_first_context) {
-    text += fmt::format(" ({} at the first context)",
+    text += fmt::format(" ({} when this process started CUDA)",
                         bytes_text(device.at_first_context->unattributed_bytes));
   }
   use.notes.push_back({text + "."});
@@ -80,15 +83,15 @@ void add_refusals(MemoryUse& use) {
   const DeviceMemory& device = *use.device;
   std::vector<std::string> parts;
   const auto add = [&](uint64_t count, const std::string& setting) {
-    if (count != 0) parts.push_back(fmt::format("{} for {}", counted(count, "request"), setting));
+    if (count != 0)
+      parts.push_back(fmt::format("{} because of {}", counted(count, "allocation"), setting));
   };
   add(device.refused_by_limit, fmt::format("GPUSHIM_LIMIT ({})", bytes_text(device.limit_bytes)));
   add(device.refused_by_headroom,
       fmt::format("GPUSHIM_HEADROOM ({})", bytes_text(device.headroom_bytes)));
   add(device.refused_by_strict, "GPUSHIM_GROWTH=strict");
   if (parts.empty()) return;
-  use.notes.push_back(
-      {fmt::format("On {} the shim itself refused {}.", use.title, joined(parts, ", "))});
+  use.notes.push_back({fmt::format("On {}, gpushim refused {}.", use.title, joined(parts, ", "))});
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ void add_parts(const Pool& pool, PoolUse& use) {
   add_role(kActivation, "activations saved for the backward pass");
   add_role(kOther, pool.is_pytorch() ? "other tensors" : "other arrays");
   add("unidentified",
-      pool.has_tensors() ? "held by native code: temporaries, workspaces, buffers" : "in use",
+      pool.has_tensors() ? "not in a Python tensor: temporaries, workspaces, buffers" : "in use",
       pool.unidentified_bytes);
   std::string unused = "cached but unused";
   if (pool.largest_free_bytes != 0) {
@@ -43,8 +43,8 @@ std::string census_text(const Pool& pool) {
     case Census::kWhole:
       return "";
     case Census::kCutShort:
-      return "The search for tensors ran out of time, so some that are shown as held by native "
-             "code are not.";
+      return "The search for tensors ran out of time, so some are counted as \"not in a Python "
+             "tensor\".";
     case Census::kInterpreterBusy:
       return "Tensors are not listed, since another thread kept the GIL.";
     case Census::kUnsupportedPython:
@@ -96,8 +96,8 @@ PoolUse pool_use(const Process& process, const DeviceMemory& device, bool full) 
   constexpr size_t kBrief = 6;
   const Pool& pool = *device.pool;
   PoolUse use;
-  use.title = fmt::format("In {}'s pool", pool.name());
-  if (pool.has_figures) use.title += " of " + bytes_text(pool.reserved_bytes);
+  use.title = fmt::format("Reserved by {}", pool.name());
+  if (pool.has_figures) use.title += ", " + bytes_text(pool.reserved_bytes);
   use.asked = pool.requested_bytes;
   add_parts(pool, use);
   for (const TensorGroup& group : pool.groups) {
@@ -121,8 +121,9 @@ PoolUse pool_use(const Process& process, const DeviceMemory& device, bool full) 
                          true});
   }
   if (pool.unplaced_bytes > pool.in_use_bytes / 100) {
-    use.notes.push_back({fmt::format("Of the arrays that are listed, {} had found no room yet.",
-                                     bytes_text(pool.unplaced_bytes))});
+    use.notes.push_back(
+        {fmt::format("Of the arrays that are listed, {} had not been allocated yet.",
+                     bytes_text(pool.unplaced_bytes))});
   }
   if (!pool.is_pytorch() && pool.bytes(kOther) + pool.unidentified_bytes < pool.in_use_bytes) {
     use.notes.push_back({"JAX's arrays are sorted into roles by the names of their variables."});

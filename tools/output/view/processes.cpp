@@ -113,7 +113,7 @@ Processes processes(const Report& report, bool full) {
     }
     found.groups.push_back(
         {state_name(report.processes[group.members[0]]), full ? group.all_names : group.names,
-         (group.role == Role::kOtherStart ? "in another start, " : "") + group.fate,
+         (group.role == Role::kOtherStart ? "in another attempt, " : "") + group.fate,
          range_text(launches, number_text), range_text(peaks, bytes_text),
          group.members == std::vector{report.subject_index}});
   }

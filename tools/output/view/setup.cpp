@@ -46,7 +46,9 @@ std::string changes(const Process& process, const Answer& answer, bool full) {
   // A verdict has said so, if it matters.
   if (pools.empty() || !(full || answer.is_healthy)) return {};
   return fmt::format(
-      "The shim made the pool of {} grow as it was needed. GPUSHIM_GROWTH=off leaves it alone.",
+      "gpushim made {} take GPU memory as it needed it, instead of nearly all at the start. To "
+      "turn "
+      "that off, set GPUSHIM_GROWTH=off.",
       joined(pools, " and "));
 }
 

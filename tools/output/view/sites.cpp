@@ -10,16 +10,15 @@
 namespace gpushim::view {
 namespace {
 
-std::string noticed_text(const Process& process) {
+std::string reported_text(const Process& process) {
   const Error& error = *process.failure;
   if (error.record.met_by_shim != 0)
-    return fmt::format("in the shim's own wait after {}.", error.call);
+    return fmt::format("to gpushim, when it waited for the GPU after {}:", error.call);
   for (const Suspect& suspect : process.window.suspects) {
     if (suspect.returned_fault)
-      return fmt::format("in {}, which waits for its own work and for all before it.", error.call);
+      return fmt::format("by {}, which waits for its own work and for all before it:", error.call);
   }
-  return fmt::format("in {}. GPU errors surface late, so this line need not be the culprit.",
-                     error.call);
+  return fmt::format("by {}, which is only where CUDA noticed the error:", error.call);
 }
 
 // The driver starts each line with bracketed fields, and ends with a line that repeats the code.
@@ -36,9 +35,9 @@ std::vector<std::string> telling_lines(const std::vector<std::string>& log) {
 Site failure_site(const Process& process, bool full) {
   const Error& error = *process.failure;
   const std::vector<std::string> log = split(error.driver_log, '\n');
-  return {process.has_fault() ? "Noticed" : "Failed",
-          process.has_fault() ? noticed_text(process) : "in " + error.call, error.stack,
-          full ? log : telling_lines(log)};
+  return {process.has_fault() ? "Reported" : "Failed",
+          process.has_fault() ? reported_text(process) : error.call + " returned the error:",
+          error.stack, full ? log : telling_lines(log)};
 }
 
 Site crash_site(const Process& process) {
@@ -54,8 +53,8 @@ Site crash_site(const Process& process) {
 Site call_site(const Ending& ending, const CallInFlight& call) {
   // A process that vanished left no time to measure to.
   const bool is_timed = call.nanoseconds && ending.kind != Ending::Kind::kVanished;
-  return {"In call",
-          fmt::format("Thread {} {} in {}{}", call.thread,
+  return {"Threads",
+          fmt::format("Thread {} {} inside {}{}", call.thread,
                       ending.kind == Ending::Kind::kRunning ? "is" : "was", call.call,
                       is_timed ? ", for " + duration_text(*call.nanoseconds) : ""),
           call.thread != ending.crashed_thread ? call.stack : Stack{}};
@@ -81,6 +80,23 @@ std::vector<Line> own_lines(const Process& process, const Stack& stack, size_t m
                      source_text(process, frame)});
   }
   return lines;
+}
+
+Where where(const Process& process, const Answer& answer) {
+  const Window& window = process.window;
+  const std::vector<Line> lines = own_lines(process, answer.location, 1);
+  Where found = {lines.empty() ? Line{} : lines[0], ""};
+  const Suspect* likeliest =
+      process.has_fault() && !answer.is_healthy ? window.likeliest() : nullptr;
+  if (likeliest == nullptr) return found;
+  if (lines.empty() && window.certainty == Certainty::kNone) {
+    found.caveat = "Not known: the error came from one of the lines under Suspects.";
+  } else if (answer.location == likeliest->line || answer.location == likeliest->forward) {
+    const bool is_sure =
+        window.certainty == Certainty::kProven || window.certainty == Certainty::kLine;
+    if (!is_sure && !lines.empty()) found.caveat = "best guess";
+  }
+  return found;
 }
 
 Sites sites(const Process& process, bool full) {

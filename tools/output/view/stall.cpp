@@ -38,7 +38,7 @@ std::string silence_text(const Peers& members) {
   const auto silence = [](const Process* each) { return each->position.silent_ns(); };
   const std::string shortest = duration_text(silence(std::ranges::min(members, {}, silence)));
   const std::string longest = duration_text(silence(std::ranges::max(members, {}, silence)));
-  return "silent for " + (shortest == longest ? longest : shortest + " to " + longest);
+  return "no GPU work for " + (shortest == longest ? longest : shortest + " to " + longest);
 }
 
 Ledgers::Cell cell_of(const Process& process, const Collective& call, const Collective* usual) {
@@ -107,7 +107,7 @@ std::vector<StallGroup> stall(const Report& report, bool full) {
     const bool has_left = process.ending.is_success();
     folded[{!is_odd(report, *each),
             has_left     ? process.ending.text()
-            : is_at_work ? "at work"
+            : is_at_work ? "working"
                          : doing_text(process),
             is_at_work || has_left ? "" : process.place(position.stack),
             position.is_exact() || is_at_work}]
@@ -123,7 +123,7 @@ std::vector<StallGroup> stall(const Report& report, bool full) {
     if (!place.empty()) {
       group.stack = first.position.stack;
       for (const Line& line : own_lines(first, group.stack, 1)) group.line = line;
-      if (!is_exact) group.caveat = "its last call to CUDA";
+      if (!is_exact) group.caveat = "its last CUDA call; it may be further on";
     }
     groups.push_back(std::move(group));
   }
@@ -157,10 +157,9 @@ Ledgers ledgers(const Report& report, size_t most_rows) {
       found.rows.push_back({labelled(row.first), !key.first, row.second});
   }
   found.left_out = folded.size() - found.rows.size();
-  found.caption =
-      is_numbered
-          ? "The communicator's collectives, by number. Each column must agree on every rank."
-          : "Each rank's last calls of NCCL, oldest first.";
+  found.caption = is_numbered ? "The process group's collectives, numbered in the order of the "
+                                "calls. Every rank must make the same call in each column."
+                              : "Each rank's last NCCL calls, oldest first.";
   for (size_t column = 0; is_numbered && !found.rows.empty() && column < found.rows[0].cells.size();
        ++column) {
     found.columns.push_back(number_text(saturating_sub(stall.number, kColumns - 1) + column));

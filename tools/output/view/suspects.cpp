@@ -95,12 +95,12 @@ std::vector<RelatedLine> related_lines(const Process& process, const Suspect& su
   };
   std::vector<RelatedLine> related;
   if (const std::optional<Frame> forward = user_frame(suspect.forward))
-    related.push_back({"gradient of (inferred)", line(*forward)});
+    related.push_back({"probably the backward of", line(*forward)});
   if (std::optional<Frame> model =
           model_frame(suspect.forward.empty() ? suspect.line : suspect.forward)) {
     const std::string owner = class_of(*model, process.directory, process.began_unix_ns);
     if (!owner.empty()) model->function = owner + '.' + model->function;
-    related.push_back({"in the model", line(*model)});
+    related.push_back({"inside the model, at", line(*model)});
   }
   for (const Frame& frame : first(suspect.compiled_from, 4)) {
     if (&frame != suspect.compiled_from.data()) related.push_back({"fused with", line(frame)});
@@ -168,11 +168,12 @@ std::string heading(const Process& process) {
                                ? counted(count, "launch", "launches")
                                : counted(count, "operation");
   if (window.certainty == Certainty::kProven && count > 1)
-    return fmt::format("Of {} that had not been seen to finish, this one failed", work);
-  if (window.used_markers) return fmt::format("Narrowed to {} by the markers", work);
-  const bool is_running = process.ending.kind == Ending::Kind::kRunning && !process.has_fault();
-  const char* present = count == 1 ? "has" : "have";
-  return fmt::format("{} {} not been seen to finish", work, is_running ? present : "had");
+    return fmt::format("Of {} queued on the GPU, this one failed", work);
+  if (window.used_markers) return fmt::format("Narrowed to {} by --blame markers", work);
+  if (process.has_fault()) return fmt::format("{} on the GPU could have caused it", work);
+  return fmt::format(
+      "{} {} queued on the GPU and not known to have finished", work,
+      process.ending.is_running() ? (count == 1 ? "is" : "are") : (count == 1 ? "was" : "were"));
 }
 
 std::vector<Site> graph_launches(const Process& process) {
@@ -183,10 +184,11 @@ std::vector<Site> graph_launches(const Process& process) {
     if (!suspect.graph_launch || !seen.insert(*suspect.graph_launch).second) continue;
     const std::string place = process.place(*suspect.graph_launch);
     if (!places.insert(place).second) continue;
-    found.push_back({"Graph",
-                     fmt::format("In a graph launched{}{}; a node's line is where it was captured.",
-                                 place.empty() ? "" : " at ", place),
-                     *suspect.graph_launch});
+    found.push_back(
+        {"Graph",
+         fmt::format("Part of a CUDA graph{}{}. A kernel's line is where it was captured.",
+                     place.empty() ? "" : " replayed at ", place),
+         *suspect.graph_launch});
   }
   return found;
 }
@@ -195,20 +197,22 @@ void add_caveats(const Process& process, std::vector<Note>& notes) {
   const Window& window = process.window;
   if (window.is_incomplete) {
     notes.push_back(
-        {"The window is incomplete: the trace has lost older work that may not have finished. A "
-         "larger GPUSHIM_TRACE_SIZE keeps more.",
+        {"This list is incomplete: the trace had no room for older work that may not have "
+         "finished. "
+         "A larger GPUSHIM_TRACE_SIZE keeps more.",
          true});
   } else if (std::ranges::any_of(window.suspects, has_dropped_detail)) {
     notes.push_back(
-        {"The names or lines of the oldest were dropped to make room. A larger GPUSHIM_TRACE_SIZE "
+        {"The trace had no room for the names or lines of the oldest. A larger GPUSHIM_TRACE_SIZE "
          "keeps more.",
          true});
   } else if (window.suspects.empty() && process.has_fault()) {
-    notes.push_back({"None: all the work that the shim saw on that context had finished."});
+    notes.push_back({"None: all the GPU work that gpushim recorded had finished."});
   }
   if (window.on_other_contexts != 0) {
-    notes.push_back({fmt::format("Also unfinished, on contexts that did not report the error: {}.",
-                                 counted(window.on_other_contexts, "operation"))});
+    notes.push_back(
+        {fmt::format("Not listed: {} on other GPUs or CUDA contexts, which had no error.",
+                     counted(window.on_other_contexts, "operation"))});
   }
 }
 
@@ -224,12 +228,12 @@ Suspects suspects(const Process& process, size_t most) {
   if (!folds.empty()) found.heading = heading(process);
   if (folds.size() > 1 && featured != 0 && window.certainty != Certainty::kProven) {
     found.heading += window.certainty != Certainty::kNone && window.certainty != Certainty::kLine
-                         ? ", likeliest first"
+                         ? ", most likely first"
                          : ", oldest first";
   }
   if (featured < folds.size() && window.certainty != Certainty::kProven &&
       window.certainty != Certainty::kKernel) {
-    found.lines_heading = "Every line that they came from, in order:";
+    found.lines_heading = "All the lines that launched them, in the order that they ran:";
     found.lines = window_lines(process, places);
   }
   found.left_out = saturating_sub(folds.size(), std::max(featured, most));
@@ -242,7 +246,7 @@ Suspects suspects(const Process& process, size_t most) {
   }
   found.graph_launches = graph_launches(process);
   if (!folds.empty() && window.suspects[0].line.helpers != 0) {
-    found.notes.push_back({fmt::format("All went through {}.",
+    found.notes.push_back({fmt::format("These lines all call the same helper, {}.",
                                        process.place(window.suspects[0].line.with_helpers()))});
   }
   add_caveats(process, found.notes);

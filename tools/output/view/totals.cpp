@@ -19,6 +19,24 @@ Totals::Counts busiest(const std::map<std::string, uint64_t>& all, size_t most) 
   return counts;
 }
 
+const char* outcome_text(Outcome outcome) {
+  constexpr std::array kTexts = {"broke the CUDA context",
+                                 "not recovered from",
+                                 "ignored by the program",
+                                 "recovered from",
+                                 "harmless",
+                                 "result of an earlier error",
+                                 "inside a failed library call"};
+  return kTexts.at(static_cast<size_t>(outcome));
+}
+
+const char* sighting_text(format::Sighting sighting) {
+  constexpr std::array kTexts = {"", "logged", "ended a thread", "thrown in C++",
+                                 "called std::terminate"};
+  const auto index = static_cast<size_t>(sighting);
+  return kTexts.at(index < kTexts.size() ? index : 0);
+}
+
 }  // namespace
 
 Totals totals(const Process& process, size_t most) {
@@ -38,12 +56,13 @@ Totals totals(const Process& process, size_t most) {
                    : process.place(site.stack)] += site.launches;
   }
   constexpr const char* kPartial =
-      " The counts by kernel and line are at least as shown: those dropped may belong to any.";
+      " The counts by kernel and line may be too low, since the trace dropped old detail to make "
+      "room.";
   const bool is_partial = !activity.sites.empty() && activity.sites.back().stack.is_dropped;
   const std::string waited = duration_text(activity.waited_ns);
-  return {fmt::format("{} to the driver, {} among them; {} spent waiting for the GPU.{}",
+  return {fmt::format("{} to CUDA, including {}; {} spent waiting for the GPU.{}",
                       counted(activity.total_calls, "call"),
-                      counted(activity.launches, "launch", "launches"), waited,
+                      counted(activity.launches, "kernel launch", "kernel launches"), waited,
                       is_partial ? kPartial : ""),
           number_text(activity.total_calls),
           waited,
@@ -57,7 +76,7 @@ Table caught(const Process& process) {
   for (auto each = process.caught.rbegin(); each != process.caught.rend(); ++each) {
     const PythonException& latest = each->latest[0];
     rows.push_back({clipped(latest.headline(), 60), "x" + number_text(each->count),
-                    sighting_name(each->sighting), process.place(latest.stack)});
+                    sighting_text(each->sighting), process.place(latest.stack)});
   }
   return rows;
 }
@@ -66,7 +85,7 @@ Table errors(const Process& process) {
   Table rows;
   for (const Error& error : process.errors) {
     rows.push_back({error.call, error.label(), "x" + number_text(error.count),
-                    outcome_name(error.outcome), process.place(error.stack)});
+                    outcome_text(error.outcome), process.place(error.stack)});
   }
   return rows;
 }

@@ -64,6 +64,28 @@ struct Answer {
 };
 Answer answer(const Verdict& verdict);
 
+// The line to look at first.
+struct Where {
+  // Empty if there is none.
+  Line line;
+  // "best guess"; with no line, where to look instead. Usually empty.
+  std::string caveat;
+};
+Where where(const Process& process, const Answer& answer);
+
+struct Run {
+  // "slurm-4711", or "3 runs".
+  std::string name;
+  // In the reader's time zone: "2026-01-31 23:59:59 CET".
+  std::string started;
+  // Zero if it is still running.
+  uint64_t ended_unix_ns = 0;
+};
+Run run(const Report& report);
+std::string date_text(uint64_t unix_ns);
+// "5 minutes ago", "3 days ago".
+std::string ago_text(uint64_t nanoseconds);
+
 struct Headline {
   std::string name;
   // "rank 2 of 8, pid 41 on node07".
