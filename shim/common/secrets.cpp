@@ -76,7 +76,10 @@ class Masker {
   }
 
   size_t mask(size_t start, size_t end) {
-    for (size_t index = start; index < std::min(end, text_.size()); ++index) letters_[index] = '*';
+    for (size_t index = start; index < std::min(end, text_.size()); ++index) {
+      // The lines after a secret of several lines must keep their numbers.
+      if (!is_source_ || letters_[index] != '\n') letters_[index] = '*';
+    }
     return end;
   }
 

@@ -88,6 +88,7 @@ TEST(Privacy, MasksOnlyLiteralsInSource) {
            "f(key=k)  # password: <<abc>>",
            "\"\"\"A 5\" disk.\"\"\"\nf(key=k)\nu = 'db password=<<abc>> x'",
            "folder = 'C:\\\\'; f(key=k, colour='#fff', password='''<<abc>>''')",
+           "password = '''<<abc>>\n<<def>>'''\nf(key=k)",
            "if key == 'weight': modules = ['query', 'key', 'value']",
        }) {
     expect_masked(marked, mask_secrets_in_source);
