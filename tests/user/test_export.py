@@ -26,7 +26,7 @@ def test_timeline_has_streams_waits_memory_and_the_error(home):
     waits = [e for e in events if e.get("cat") == "synchronize"]
     assert [e["ph"] for e in waits] == 3 * ["X"]
     assert (
-        launches[2]["ts"] <= waits[0]["ts"] < waits[0]["ts"] + waits[0]["dur"] <= launches[3]["ts"]
+        launches[2]["ts"] <= waits[0]["ts"] <= waits[0]["ts"] + waits[0]["dur"] <= launches[3]["ts"]
     )
     assert max(e["args"]["highest"] for e in events if e["ph"] == "C") == 768 * MIB
     assert ["ILLEGAL_ADDRESS" in e["name"] for e in events if e.get("cat") == "error"] == [True]
@@ -48,6 +48,27 @@ def test_json_lines_define_each_stack_before_its_use(home):
     assert suspects[1]["grid"] == [6, 1, 1]
     assert f"train.py:{suspects[1]['stack']['python'][0]['line']}" == line_of("guilty")
     assert [line["bytes"] for line in lines if line["type"] == "allocate"] == [512 * MIB, 256 * MIB]
+
+
+def test_the_json_lines_of_one_rank_stand_alone(home):
+    home.train(GPUSHIM_RUN="job", RANK="0")
+    home.train(status=1, GPUSHIM_RUN="job", RANK="1", **THIRD_STEP_FAULTS)
+    lines = [json.loads(line) for line in home.ask("export", "--format=jsonl").splitlines()]
+    processes = json.loads(home.ask("report", "--format", "json"))["processes"]
+    assert len({(line["process"], line["rank"]) for line in lines}) == 2
+    assert {(line["rank"], line["pid"], line["host"]) for line in lines} == {
+        (each["rank"], each["pid"], each["host"]) for each in processes
+    }
+    by_rank = [[line for line in lines if line["rank"] == rank] for rank in (0, 1)]
+    for own in by_rank:
+        defined = {line["id"] for line in own if line["type"] == "stack"}
+        assert defined == {line["stack"] for line in own if "stack" in line}
+    first, second = ([line["stack"] for line in own if "kernel" in line] for own in by_rank)
+    assert first == second
+    assert [(line["type"], line["name"]) for line in lines if line.get("result")] == [
+        ("synchronize", "CUDA_ERROR_ILLEGAL_ADDRESS"),
+        ("error", "CUDA_ERROR_ILLEGAL_ADDRESS"),
+    ]
 
 
 def test_folded_stacks_count_the_whole_run_of_every_rank(home):

@@ -47,7 +47,7 @@ int export_traces(const Arguments& arguments) {
   const std::string format = chosen_format(arguments);
   const std::string output = arguments.value("--output", "-");
   if (format == "pickle" && output == "-") {
-    throw std::runtime_error("a pickle is not text: name a file, as in -o oom.pickle");
+    throw std::runtime_error("a pickle cannot be printed: name a file, as in -o oom.pickle");
   }
   StatusLine status(output != "-" || !os::prepare_terminal(stdout));
   const std::vector<std::string> paths = find_traces(arguments.operands, arguments.is_on("--all"));
@@ -88,19 +88,20 @@ int export_traces(const Arguments& arguments) {
 Command export_command() {
   return {
       .name = "export",
-      .summary = "Write a run's events for Perfetto, a flame graph, PyTorch's viewer or a script",
+      .summary =
+          "Write a run as a Perfetto timeline, a flame graph, a memory snapshot or JSON lines",
       .examples =
-          "  gpushim export -o timeline.json\n"
+          "  gpushim export -o timeline.json    # open it at ui.perfetto.dev\n"
           "  gpushim export --format folded --weight peak | flamegraph.pl > memory.svg\n"
-          "  gpushim export -o oom.pickle    # for PyTorch's memory viewer\n"
-          "  gpushim export --format jsonl | jq 'select(.state == \"suspect\")'",
+          "  gpushim export -o oom.pickle       # open it at pytorch.org/memory_viz\n"
+          "  gpushim export --format jsonl | jq 'select(.rank == 3 and .type == \"error\")'",
       .options = {{"--format",
-                   "By default what the file's name says, or else perfetto",
+                   "By default what the extension of -o says, or else perfetto",
                    "FORMAT",
                    {"perfetto", "folded", "jsonl", "pickle"}},
                   {"-o,--output", "Write to a file instead of standard output", "FILE"},
                   {"--weight",
-                   "What folded stacks count: launches, or the bytes held at a moment",
+                   "What the flame graph counts: kernel launches, or GPU memory at that moment",
                    "WHAT",
                    {"launches", "peak", "failure", "end"}},
                   {"--all", "Merge all the runs in a folder, instead of taking the newest"}},

@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
 
 #include "tools/facts/timeline.h"
 #include "tools/output/export/export.h"
 #include "tools/output/json/value.h"
 #include "tools/trace/cuda_errors.h"
+#include "tools/trace/library_status.h"
 
 namespace gpushim {
 namespace {
@@ -24,13 +26,30 @@ Json frame_json(const Frame& frame) {
   return json;
 }
 
-Json stack_line(const Stack& stack, size_t id) {
-  return {{"type", "stack"},
-          {"id", id},
-          {"python", array_of(stack.python_frames(), frame_json)},
-          {"python_inferred", stack.python_inferred},
-          {"dropped", stack.is_dropped},
-          {"native", array_of(stack.native_frames(), frame_json)}};
+// Every line says whose it is, so that a filter needs no other line.
+Json start_line(const Exported& each, const char* type) {
+  Json line;
+  line["type"] = type;
+  line["process"] = each.number;
+  line["pid"] = each.process.pid;
+  line["host"] = each.process.host;
+  if (each.process.rank) line["rank"] = *each.process.rank;
+  return line;
+}
+
+Json stack_line(const Exported& each, const Stack& stack, size_t id) {
+  Json line = start_line(each, "stack");
+  line.update({{"id", id},
+               {"python", array_of(stack.python_frames(), frame_json)},
+               {"python_inferred", stack.python_inferred},
+               {"dropped", stack.is_dropped},
+               {"native", array_of(stack.native_frames(), frame_json)}});
+  return line;
+}
+
+void add_result(int32_t code, std::string_view name, Json& line) {
+  line["result"] = code;
+  if (code != 0 && !name.empty()) line["name"] = name;
 }
 
 void add_details(const Exported& each, const TimelineEvent& event, Json& line) {
@@ -56,9 +75,7 @@ void add_details(const Exported& each, const TimelineEvent& event, Json& line) {
 
 Json process_line(const Exported& each) {
   const Process& process = each.process;
-  Json line = {
-      {"type", "process"}, {"process", each.number}, {"pid", process.pid}, {"host", process.host}};
-  if (process.rank) line["rank"] = *process.rank;
+  Json line = start_line(each, "process");
   line["arguments"] = process.arguments;
   line["began_unix_ns"] = process.began_unix_ns;
   line["trace"] = process.trace_path;
@@ -66,9 +83,7 @@ Json process_line(const Exported& each) {
 }
 
 Json call_line(const Exported& each, const char* type, const auto& record, std::string call) {
-  Json line;
-  line["type"] = type;
-  line["process"] = each.number;
+  Json line = start_line(each, type);
   line["time_ns"] = elapsed(each.process.began, record.time);
   line["thread"] = record.thread;
   line["call"] = std::move(call);
@@ -81,7 +96,7 @@ Json event_line(const Exported& each, const TimelineEvent& event) {
                         each.trace.call_name(record.entry_point));
   if (const auto device = each.trace.device_of(record.context)) line["device"] = *device;
   if (record.stream != 0) line["stream"] = record.stream;
-  if (record.left != 0) line["result"] = record.result;
+  if (record.left != 0) add_result(record.result, error_name(record.result), line);
   line["state"] = fate_name(event.fate);
   add_details(each, event, line);
   return line;
@@ -89,31 +104,44 @@ Json event_line(const Exported& each, const TimelineEvent& event) {
 
 Json error_line(const Exported& each, const Error& error) {
   Json line = call_line(each, "error", error.record, error.call);
-  line["result"] = error.number();
-  if (error.code != 0) line["name"] = error_name(error.code);
+  add_result(error.number(), error.name(), line);
   line.update({{"count", error.count}, {"outcome", outcome_name(error.outcome)}});
+  return line;
+}
+
+Json error_line(const Exported& each, const NcclError& error) {
+  Json line = start_line(each, "error");
+  line.update({{"time_ns", elapsed(each.process.began, error.time)}, {"call", error.call}});
+  add_result(error.code, library_status_name("nccl", error.code), line);
+  line["count"] = 1;
+  if (!error.message.empty()) line["message"] = error.message;
   return line;
 }
 
 }  // namespace
 
 void write_json_lines(const ForEachTrace& for_each, std::ostream& out) {
+  // Equal stacks have one id in all processes, so that ranks can be compared.
   std::map<Stack, size_t> ids;
-  // A stack has a line of its own, before the first that names it.
-  const auto write = [&](Json line, const Stack& stack) {
-    if (!stack.empty()) {
-      const auto [known, is_new] = ids.try_emplace(stack, ids.size() + 1);
-      if (is_new) out << dumped(stack_line(stack, known->second)) << '\n';
-      line["stack"] = known->second;
-    }
-    out << dumped(line) << '\n';
-  };
   for_each([&](const Exported& each) {
+    std::set<size_t> written;
+    // A stack has a line of its own, before the first of each process that names it.
+    const auto write = [&](Json line, const Stack& stack) {
+      if (!stack.empty()) {
+        const size_t id = ids.try_emplace(stack, ids.size() + 1).first->second;
+        if (written.insert(id).second) out << dumped(stack_line(each, stack, id)) << '\n';
+        line["stack"] = id;
+      }
+      out << dumped(line) << '\n';
+    };
     write(process_line(each), {});
     for (const TimelineEvent& event : find_timeline(each.trace)) {
       write(event_line(each, event), event.stack(each.symbols));
     }
     for (const Error& error : each.process.errors) write(error_line(each, error), error.stack);
+    for (const NcclError& error : each.process.ledger.errors) {
+      write(error_line(each, error), error.stack);
+    }
   });
 }
 

@@ -17,6 +17,14 @@
 namespace gpushim {
 namespace {
 
+// Perfetto gives up on the whole file at a string that ends in an escaped backslash.
+std::string with_backslashes_by_number(std::string json) {
+  for (size_t at = json.find('\\'); at != std::string::npos; at = json.find('\\', at + 2)) {
+    if (json[at + 1] == '\\') json.replace(at + 1, 1, "u005c");
+  }
+  return json;
+}
+
 class Perfetto {
  public:
   explicit Perfetto(std::ostream& out) : out_(out) {}
@@ -27,7 +35,14 @@ class Perfetto {
     const view::Headline headline = view::headline(each.process);
     write(start(each, "M", "process_name", {{"name", headline.name + " (" + headline.who + ")"}}));
     for (const TimelineEvent& event : find_timeline(each.trace)) write_event(each, event);
-    for (const Error& error : each.process.errors) write_error(each, error);
+    for (const Error& error : each.process.errors) {
+      if (error.outcome == Outcome::kHarmless) continue;
+      write_error(each, error, error.record.time,
+                  {{"outcome", outcome_name(error.outcome)}, {"count", error.count}});
+    }
+    for (const NcclError& error : each.process.ledger.errors) {
+      write_error(each, error, error.time, {{"count", 1}});
+    }
     for (const DeviceMemory& device : each.process.memory.devices) {
       write_memory(each, device, fmt::format("GPU {} memory", device.device));
     }
@@ -44,12 +59,15 @@ class Perfetto {
     return event;
   }
 
-  // The time is written by hand, since a double cannot hold a date's nanoseconds.
-  void write(const Json& event, std::optional<uint64_t> unix_ns = {}) {
-    out_ << (std::exchange(has_begun_, true) ? ",\n" : "{\"traceEvents\":[\n");
-    out_ << (unix_ns ? fmt::format("{}{}.{:03}}}", dumped_up_to(event, "ts"), *unix_ns / 1000,
-                                   *unix_ns % 1000)
-                     : dumped(event));
+  // Perfetto reads a time as a double, which rounds a date's nanoseconds. Waits that follow one
+  // another closely would then overlap, and it would nest or drop them. Whole microseconds are
+  // exact.
+  static uint64_t whole_microseconds(uint64_t nanoseconds) { return nanoseconds / 1000; }
+
+  void write(Json event, std::optional<uint64_t> unix_ns = {}) {
+    if (unix_ns) event["ts"] = whole_microseconds(*unix_ns);
+    out_ << (std::exchange(has_begun_, true) ? ",\n" : "{\"traceEvents\":[\n")
+         << with_backslashes_by_number(dumped(event));
   }
 
   size_t track(const Exported& each, const std::string& title) {
@@ -84,27 +102,27 @@ class Perfetto {
     const bool is_queued =
         is_operation(record.kind) || record.kind == format::EventKind::kStreamWait;
     const std::string title =
-        is_queued ? stream_title(each.trace, record) : fmt::format("Thread {}", record.thread);
+        is_queued ? stream_title(each.trace, record) : fmt::format("CPU thread {}", record.thread);
     const std::string name =
         (event.fate == Fate::kSuspect ? "suspect: " : "") + event.label(each.trace, each.symbols);
     // A wait that never returned lasts until the process's end.
     const bool is_stuck = record.kind == format::EventKind::kSynchronize && record.left == 0;
     const uint64_t length =
         is_stuck ? elapsed(record.time, each.process.ending.time) : event.nanoseconds();
+    const uint64_t began = each.process.unix_ns(record.time);
+    if (length != 0) details["duration_ns"] = length;
     Json slice = start(each, length != 0 ? "X" : "i", name, std::move(details));
-    if (length != 0) slice["dur"] = static_cast<double>(length) / 1000;
+    if (length != 0) slice["dur"] = whole_microseconds(saturating_add(began % 1000, length));
     slice["cat"] = event_kind_name(record.kind);
     slice["tid"] = track(each, title);
-    write(slice, each.process.unix_ns(record.time));
+    write(std::move(slice), began);
   }
 
-  void write_error(const Exported& each, const Error& error) {
-    if (error.outcome == Outcome::kHarmless) return;
-    Json details = {{"outcome", outcome_name(error.outcome)}, {"count", error.count}};
+  void write_error(const Exported& each, const auto& error, format::Time time, Json details) {
     add_place(each, error.stack, details);
     Json event = start(each, "i", error.text(), details);
     event.update({{"cat", "error"}, {"tid", track(each, "Errors")}});
-    write(event, each.process.unix_ns(error.record.time));
+    write(event, each.process.unix_ns(time));
   }
 
   void write_memory(const Exported& each, const DeviceMemory& device, const std::string& title) {

@@ -143,7 +143,7 @@ std::string pytorch_snapshot(const ForEachTrace& for_each) {
   });
   if (first.is_null()) {
     throw std::runtime_error(
-        "there is no snapshot: one is taken only when a framework runs out of GPU memory");
+        "there is no snapshot: gpushim takes one only when a framework runs out of GPU memory");
   }
   std::string pickle = "\x80\x02";
   append_pickled(pickle, first);

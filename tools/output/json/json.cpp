@@ -4,6 +4,7 @@
 #include "tools/output/json/value.h"
 #include "tools/output/view/view.h"
 #include "tools/trace/cuda_errors.h"
+#include "tools/trace/library_status.h"
 
 namespace gpushim {
 namespace {
@@ -323,6 +324,7 @@ Json ledger_json(const Ledger& ledger, bool is_detailed) {
   const auto error = [](const NcclError& each) {
     return Json{{"call", each.call},
                 {"code", each.code},
+                {"name", known(library_status_name("nccl", each.code))},
                 {"message", known(each.message)},
                 {"stack", stack_json(each.stack)}};
   };
