@@ -231,7 +231,7 @@ class Bench:
             seconds, peak = timed([self.build / "gpushim", "report", folder, *flags], self.bare)
             show(f"{what} on 1,024 full traces of a hang", seconds, "s", 10)
             show("Its memory", peak, "MiB", 1024)
-        if "Rank 200 called AllReduce of 1 float32" not in page.read_text():
+        if "rank 200 called AllReduce of 1 float32" not in page.read_text():
             raise SystemExit("The report missed the rank that went astray.")
         shutil.rmtree(folder)
 

@@ -32,7 +32,8 @@ TEST_F(Causes, NoneAfterAnErrorThatWasRecoveredFrom) {
 TEST_F(Causes, ACaptureIsBlamedOnTheFirstCallThatSpoiltIt) {
   Finding found = diagnose("start capture ?wait_for_capture end_capture");
   EXPECT_EQ(found.cause, "graph-capture");
-  EXPECT_THAT(found.facts, AllOf(HasSubstr("waited for the GPU"), HasSubstr(line("capture", 1))));
+  EXPECT_THAT(found.facts,
+              AllOf(HasSubstr("synchronized with the GPU"), HasSubstr(line("capture", 1))));
   found = diagnose("start capture end_capture capture allocate=1");
   EXPECT_THAT(found.facts, AllOf(HasSubstr("allocated memory"), HasSubstr(line("capture", 1))));
   EXPECT_EQ(diagnose("start capture end_capture fail").cause, "framework-error");
@@ -62,7 +63,7 @@ TEST_F(Causes, AnOrdinalIsSetBesideTheVisibleDevices) {
   const Finding found =
       diagnose("init device=3", {{"CUDASIM_DEVICES", "2"}, {"CUDA_VISIBLE_DEVICES", "2,3"}});
   EXPECT_EQ(found.cause, "invalid-device");
-  EXPECT_THAT(found.facts, HasSubstr("sees 2 GPUs, numbered 0 to 1, and asked for number 3"));
+  EXPECT_THAT(found.facts, HasSubstr("sees 2 GPUs, numbered 0 to 1, but asked for number 3"));
   EXPECT_THAT(found.advice, HasSubstr("GPU 3 is cuda:1"));
   EXPECT_EQ(diagnose("start", failing("cuDevicePrimaryCtxRetain", 101)).cause, "unknown");
 }
@@ -71,9 +72,9 @@ TEST_F(Causes, AGpuThatRefusesIsCalledExclusiveOnlyIfItIs) {
   Finding found =
       diagnose("start", failing("cuDevicePrimaryCtxRetain", 46, {{"CUDASIM_COMPUTE_MODE", "3"}}));
   EXPECT_EQ(found.cause, "device-unavailable");
-  EXPECT_THAT(found.facts, HasSubstr("exclusive mode"));
+  EXPECT_THAT(found.facts, HasSubstr("exclusive compute mode"));
   found = diagnose("start", failing("cuDevicePrimaryCtxRetain", 46));
-  EXPECT_THAT(found.ruled_out, HasSubstr("Not exclusive mode"));
+  EXPECT_THAT(found.ruled_out, HasSubstr("Not exclusive compute mode"));
   found = diagnose("init", failing("cuInit", 805, {{"CUDA_MPS_PIPE_DIRECTORY", "/run/mps"}}));
   EXPECT_THAT(found.facts, HasSubstr("/run/mps"));
   EXPECT_EQ(diagnose("init", failing("cuInit", 802)).cause, "fabric-manager");
@@ -108,14 +109,15 @@ TEST_F(Causes, KernelFaultForEachOfItsCodes) {
   for (const int code : {700, 710, 714, 715, 716, 717, 718, 719, 721}) {
     const Finding found = diagnose("start launch=bad sync", faulting(code));
     EXPECT_EQ(found.cause, "kernel-fault") << code;
-    EXPECT_EQ(found.advice.find("that condition false") != std::string::npos, code == 710) << code;
+    EXPECT_EQ(found.advice.find("the kernel's assertion `") != std::string::npos, code == 710)
+        << code;
   }
 }
 
 TEST_F(Causes, UnknownErrorIsNotCalledAKernelFault) {
   const Finding found = diagnose("start launch=bad sync", faulting(999));
   EXPECT_EQ(found.cause, "unknown");
-  EXPECT_THAT(found.ruled_out, HasSubstr("GPU 0 has none"));
+  EXPECT_THAT(found.ruled_out, HasSubstr("GPU 0 has no display watchdog"));
   EXPECT_THAT(found.advice, HasSubstr("xid"));
 }
 
@@ -141,7 +143,8 @@ TEST_F(Causes, AFaultAfterAResetIsRecordedAsFullyAsTheFirst) {
           diagnose(list + "repeat=20000 sync launch=bad_final poll",
                    faulting(700, {{"GPUSHIM_TRACE_SIZE", "1M"}, {"GPUSHIM_BLAME", blame}}));
       EXPECT_EQ(found.cause, "kernel-fault");
-      EXPECT_THAT(found.warnings, HasSubstr("reset it and went on: cuCtxSynchronize"));
+      EXPECT_THAT(found.warnings,
+                  HasSubstr("reset the GPU's context and continued: cuCtxSynchronize"));
       const Json process = job.process();
       EXPECT_THAT(each(process["suspects"], "kernel"), testing::ElementsAre("bad_final"));
       EXPECT_EQ(process["window"]["incomplete"], false);
@@ -186,7 +189,7 @@ TEST_F(Causes, StoryOfAFaultOnAPollingThread) {
   const Finding found = diagnose("start launch=good sync launch=bad poll",
                                  faulting(719, {{"CUDASIM_WATCHDOG", "1"}}));
   EXPECT_EQ(found.cause, "kernel-fault");
-  EXPECT_THAT(found.ruled_out, HasSubstr("Not the display's watchdog"));
+  EXPECT_THAT(found.ruled_out, HasSubstr("Not a timeout"));
   const Json process = job.process();
   EXPECT_EQ(process["failure"]["call"], "cuEventQuery");
   EXPECT_NE(process["failure"]["thread"], process["pid"]);
@@ -240,7 +243,7 @@ TEST_F(Causes, LaunchConfigNamesTheDimension) {
 TEST_F(Causes, DroppedLaunchErrorIsOnlyAWarning) {
   const Finding found = diagnose("start ?grid_y=65536 launch=a sync", {}, exits(0));
   EXPECT_EQ(found.cause, "none");
-  EXPECT_THAT(found.warnings, HasSubstr("was refused and never ran"));
+  EXPECT_THAT(found.warnings, HasSubstr("failed, so the kernel never ran"));
 }
 
 TEST_F(Causes, NoKernelImageNamesTheFileAndItsArchitectures) {
@@ -251,7 +254,7 @@ TEST_F(Causes, NoKernelImageNamesTheFileAndItsArchitectures) {
     EXPECT_EQ(found.cause, "no-kernel-image") << step;
     EXPECT_THAT(found.facts, AllOf(HasSubstr("clients/causes was compiled"), HasSubstr("12.0"),
                                    HasSubstr("machine code for sm_60, sm_75, and no PTX")));
-    EXPECT_THAT(found.advice, HasSubstr("sm_120, which takes CUDA 12.8"));
+    EXPECT_THAT(found.advice, HasSubstr("sm_120, which needs CUDA 12.8"));
   }
 }
 
@@ -280,7 +283,7 @@ TEST_F(Causes, PtxTooNewComparesTheVersions) {
                                                             {{"CUDASIM_DRIVER_VERSION", "12020"}}));
     EXPECT_EQ(found.cause, "ptx-too-new") << code;
     EXPECT_THAT(found.facts,
-                AllOf(HasSubstr("version 8.7, and a driver for CUDA 12.2 takes up to 8.2"),
+                AllOf(HasSubstr("version 8.7, and a driver for CUDA 12.2 supports up to 8.2"),
                       HasSubstr("the compiler's own words")));
     EXPECT_THAT(found.advice, HasSubstr("570 or later"));
   }
@@ -325,7 +328,7 @@ TEST_F(Causes, NoDeviceQuotesTheVariableThatTheDriverSaw) {
   EXPECT_THAT(found.advice, HasSubstr("env -u CUDA_VISIBLE_DEVICES"));
 
   found = diagnose("hide= init", {{"CUDASIM_DEVICES", "0"}, {"CUDA_VISIBLE_DEVICES", "0"}});
-  EXPECT_THAT(found.advice, HasSubstr("sets that variable itself"));
+  EXPECT_THAT(found.advice, HasSubstr("sets CUDA_VISIBLE_DEVICES itself"));
   EXPECT_EQ(diagnose("init", failing("cuInit", 999)).cause, "no-device");
 }
 
@@ -359,7 +362,8 @@ TEST_F(Causes, StubAndMismatchedDriversAreToldApartAndTakenOffThePath) {
 TEST_F(Causes, ForkAfterInitShowsWhereTheParentStartedCuda) {
   const Finding found = diagnose("init fork init");
   EXPECT_EQ(found.cause, "fork-after-init");
-  EXPECT_THAT(found.facts, AllOf(HasSubstr("The parent started CUDA at"), HasSubstr(line("init"))));
+  EXPECT_THAT(found.facts,
+              AllOf(HasSubstr("The parent initialized CUDA at"), HasSubstr(line("init"))));
   EXPECT_EQ(job.report()["verdict"]["location"]["line"], output.number("init"));
 }
 
@@ -401,7 +405,8 @@ TEST_F(Causes, KilledButNotInterrupted) {
 TEST_F(Causes, FrameworkErrorClearsTheGpu) {
   const Finding found = diagnose("start allocate=15000 launch=a sync fail");
   EXPECT_EQ(found.cause, "framework-error");
-  EXPECT_THAT(found.ruled_out, AllOf(HasSubstr("Not the GPU"), HasSubstr("Not GPU memory")));
+  EXPECT_THAT(found.ruled_out,
+              AllOf(HasSubstr("Not a GPU problem"), HasSubstr("no GPU allocation failed")));
 }
 
 TEST_F(Causes, UnknownGivesTheFacts) {

@@ -131,7 +131,8 @@ TEST_F(Libraries, VersionsComeFromTheFileOrItsWheel) {
 TEST_F(Libraries, AFailedHandleIsTheFailureWithItsStatusAndLine) {
   const Finding found = create(dnn("libcudnn.so.9"), "status=4000");
   EXPECT_EQ(found.cause, "unknown");
-  EXPECT_THAT(found.facts, HasSubstr("CUDNN_STATUS_INTERNAL_ERROR (4000), with 16.0 GiB free"));
+  EXPECT_THAT(found.facts,
+              HasSubstr("CUDNN_STATUS_INTERNAL_ERROR (4000), with 16.0 GiB of GPU memory free"));
   EXPECT_THAT(found.advice, HasSubstr("CUDNN_LOGDEST_DBG=stderr"));
   const Json failure = job.process()["failure"];
   EXPECT_EQ(failure["call"], "cudnnCreate");
@@ -149,14 +150,14 @@ TEST_F(Libraries, AHandleThatIsMadeAtTheSecondTryIsNoFailure) {
   EXPECT_EQ(found.cause, "framework-error");
   found = diagnose(list + "launch=a sync", searching(dnn()), exits(0));
   EXPECT_EQ(found.cause, "none");
-  EXPECT_THAT(found.warnings, HasSubstr("A library could not start"));
+  EXPECT_THAT(found.warnings, HasSubstr("A library failed to initialize"));
 }
 
 TEST_F(Libraries, AHandleInABrokenContextIsAnEcho) {
   const Finding found = diagnose("start launch=bad ?sync open=libcudnn.so.9 script=allocate create",
                                  searching(dnn(), {{"CUDASIM_FAULT", "kernel=bad,code=710"}}));
   EXPECT_EQ(found.cause, "kernel-fault");
-  EXPECT_THAT(found.ruled_out, HasSubstr("Not the library: cudnnCreate"));
+  EXPECT_THAT(found.ruled_out, HasSubstr("Not a bug in the library: cudnnCreate"));
 }
 
 // One message, for which four remedies go round.
@@ -171,7 +172,7 @@ TEST_F(Libraries, StoryOfCudnnFailingToInitialise) {
   Finding found = create(library, "load=" + part + " load=libcudnn_absent.so.9");
   EXPECT_EQ(found.cause, "library-missing");
   EXPECT_THAT(found.facts, HasSubstr("libcudnn_absent.so.9: cannot open shared object file"));
-  EXPECT_THAT(found.ruled_out, HasSubstr("Not memory"));
+  EXPECT_THAT(found.ruled_out, HasSubstr("Not out of memory"));
 
   found = create(library, "load=libcudnn_graph.so.9 status=4000", searching(job.folder() / "old"));
   EXPECT_EQ(found.cause, "library-mixed");
@@ -246,7 +247,7 @@ TEST_F(Libraries, MixedWhenAnOlderCopyLacksTheSymbol) {
       diagnose("open=" + dnn("libuser9.so").string(), searching(job.folder() / "old"));
   EXPECT_EQ(found.cause, "library-mixed");
   EXPECT_THAT(found.facts,
-              AllOf(HasSubstr("different release of cuDNN"), HasSubstr("old/libcudnn.so.9")));
+              AllOf(HasSubstr("different version of cuDNN"), HasSubstr("old/libcudnn.so.9")));
 }
 
 TEST_F(Libraries, TwoMajorVersionsOrAnUnusedMixtureAreNotBlamed) {
@@ -280,7 +281,7 @@ TEST_F(Libraries, StoryOfASilentEndJustAfterCudnnLoads) {
   found = create(library, "need=" + part + " crash", {}, dies_of(SIGSEGV));
   EXPECT_EQ(found.cause, "library-crash");
   EXPECT_THAT(found.facts, AllOf(HasSubstr("inside cudnnCreate"), HasSubstr(library + ".9.7"),
-                                 HasSubstr("The last library asked for was " + part)));
+                                 HasSubstr("the process tried to load was " + part)));
 }
 
 TEST_F(Libraries, ACrashAfterTheCallHasReturnedIsNotTheLibrarys) {
@@ -313,6 +314,13 @@ TEST_F(Libraries, DriverMissingWithNoCallToFail) {
                                  {"NVIDIA_VISIBLE_DEVICES", "all"}};
   EXPECT_THAT(diagnose("?init", container, exits(0)).warnings, HasSubstr("--gpus all"));
   EXPECT_EQ(diagnose("?open=/absent/libcuda.so init fail").cause, "framework-error");
+}
+
+TEST_F(Libraries, AFallBackIsPutDownOnlyToALibraryThatCouldCauseIt) {
+  EXPECT_EQ(diagnose("?open=libnvrtc.so.77", {}, exits(0)).warnings, "");
+  const Environment hidden = {{"CUDASIM_FAIL", "call=cuInit,code=100"}};
+  EXPECT_THAT(diagnose("?open=libcudnn.so.77 ?init", hidden, exits(0)).warnings,
+              AllOf(HasSubstr("CUDA_ERROR_NO_DEVICE"), testing::Not(HasSubstr("libcudnn"))));
 }
 
 TEST_F(Libraries, DriverTooOldOnlyAcrossAMajorVersion) {

@@ -27,9 +27,11 @@ class Clues : public testing::Test {
 
 TEST_F(Clues, MemoryFreedSinceACaptureIsNamed) {
   const Output output = run("frees_after_a_capture");
-  EXPECT_THAT(said("evidence"),
-              ContainsRegex("256.0 MiB that was live when the graph was captured has been freed " +
-                            at(output, "free") + " in frees_after_a_capture\\."));
+  EXPECT_THAT(
+      said("evidence"),
+      ContainsRegex(
+          "256.0 MiB that was allocated when the CUDA graph was captured has since been freed " +
+          at(output, "free") + " in frees_after_a_capture\\."));
 }
 
 TEST_F(Clues, ALaunchOnAGpuWithNoneOfTheMemoryIsNamed) {

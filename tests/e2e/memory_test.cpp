@@ -365,7 +365,7 @@ TEST(MemoryCause, PoolStarvedLibrary) {
     const Json verdict = verdict_on(job, "start pool=16350 handle",
                                     {{"DNN_SCRIPT", script}, {"GPUSHIM_GROWTH", "off"}});
     EXPECT_EQ(verdict["cause"], "pool-starved-library") << script;
-    EXPECT_THAT(verdict["summary"].dump(), HasSubstr("XLA held"));
+    EXPECT_THAT(verdict["summary"].dump(), HasSubstr("XLA had reserved"));
     EXPECT_THAT(verdict["advice"].dump(), HasSubstr("--growth on"));
   }
 }
@@ -381,7 +381,7 @@ TEST(MemoryCause, GrowthFragmented) {
   Job job;
   const Json verdict = verdict_on(job, std::string("xla ") + kRegions + "pool=5000", kGrowthOn);
   EXPECT_EQ(verdict["cause"], "growth-fragmented");
-  EXPECT_THAT(verdict["summary"].dump(), HasSubstr("4 regions"));
+  EXPECT_THAT(verdict["summary"].dump(), HasSubstr("4 pieces"));
   EXPECT_THAT(verdict["advice"].dump(), HasSubstr("--growth strict"));
   EXPECT_THAT(verdict["advice"].dump(), HasSubstr("--growth off"));
 }

@@ -49,7 +49,7 @@ TEST_F(Relatives, AHandlerRunsAsBeforeAndTheExitThatFollowsIsTheSignals) {
     child.signal(SIGTERM);
     EXPECT_EQ(child.finish().number("sender"), getpid());
     EXPECT_THAT(own.report()["verdict"]["summary"],
-                "Something outside the job ended it with SIGTERM.");
+                "The process was killed by SIGTERM, sent from outside the job.");
   }
 }
 
@@ -84,7 +84,7 @@ TEST_F(Relatives, AParentIsNotBlamedForKillingOneThatWasDead) {
   const Output output = job.run(client("relatives", "kills_one_that_is_dead"));
   const Json verdict = job.report()["verdict"];
   EXPECT_EQ(verdict["pid"], output.number("child"));
-  EXPECT_EQ(verdict["summary"], "Something outside the job ended it with SIGKILL.");
+  EXPECT_EQ(verdict["summary"], "The process was killed by SIGKILL, sent from outside the job.");
 }
 
 TEST_F(Relatives, AParentFillsInTheStatusThatItCollects) {
@@ -141,7 +141,7 @@ TEST_F(Relatives, ARetryThatSucceedsIsNoFailure) {
   job.run({"sh", "-c", "CUDASIM_FAIL=call=cuLaunchKernel,code=2 " + step + " || " + step});
   const Json report = job.report();
   EXPECT_EQ(report["verdict"]["cause"], "none");
-  EXPECT_THAT(report["warnings"].dump(), HasSubstr("The job went on after"));
+  EXPECT_THAT(report["warnings"].dump(), HasSubstr("The job continued after"));
 }
 
 TEST_F(Relatives, AnExceptionThatReachesTerminateIsTheCause) {

@@ -297,7 +297,7 @@ TEST_F(Budget, BoundsACrashLoopWithinOneRun) {
   }
   EXPECT_LT(names_in(root / "run").size(), 200);
   const Json report = job.report({root / "run"});
-  EXPECT_THAT(report["warnings"].dump(), HasSubstr("failed as others"));
+  EXPECT_THAT(report["warnings"].dump(), HasSubstr("failed in the same way as others"));
   EXPECT_THAT(each(report["processes"], "ending"), testing::Contains(HasSubstr("4")));
 }
 

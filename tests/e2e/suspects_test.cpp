@@ -39,7 +39,8 @@ TEST_F(Suspects, AreTheLaunchesSinceTheLastProof) {
   ASSERT_THAT(kernels(), ElementsAre("before", "guilty_later", "after"));
   EXPECT_EQ(line_of(1, "late_fault"), output.number("launch"));
   EXPECT_EQ(process["suspects"][1]["shape"]["grid"], Json({4097, 1, 1}));
-  EXPECT_THAT(process["suspects"][1]["oddities"].dump(), HasSubstr("never above 4096"));
+  EXPECT_THAT(process["suspects"][1]["oddities"].dump(),
+              HasSubstr("largest grid so far (was 4096)"));
   EXPECT_THAT(process["suspects"][2]["oddities"].dump(), HasSubstr("first launch"));
   EXPECT_THAT(process["failure"]["driver_log"].dump(), HasSubstr("cuCtxSynchronize"));
   EXPECT_THAT(job.text(), HasSubstr("--blame markers"));
@@ -57,7 +58,7 @@ TEST_F(Suspects, MarkersFallBackToTheWindowWhereTheDriverRefuses) {
                                            {"GPUSHIM_BLAME", "markers"}});
   EXPECT_THAT(kernels(), ElementsAre("before", "guilty_later", "after"));
   EXPECT_THAT(output.err, HasSubstr("ignoring GPUSHIM_BLAME=markers"));
-  EXPECT_THAT(job.report()["warnings"].dump(), HasSubstr("cannot write markers"));
+  EXPECT_THAT(job.report()["warnings"].dump(), HasSubstr("GPUSHIM_BLAME=markers had no effect"));
 }
 
 TEST_F(Suspects, MarkersFallBackOnAnOldDriver) {

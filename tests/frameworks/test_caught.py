@@ -67,4 +67,4 @@ def test_run_and_check_agree_on_a_failure_behind_status_0(run, build):
     )
     assert (result.status, result.cause) == (0, "pinned-host-memory")
     assert result.report["verdict"]["location"]["line"] == line_of("caught.py", "pins")[1]
-    assert "could not be pinned" in result.stderr
+    assert "Allocating pinned" in result.stderr

@@ -97,8 +97,8 @@ def test_tensorflow_placement_error(run):
     assert result.report["verdict"]["summary"].startswith("InvalidArgumentError: Cannot assign")
     for part in (
         "no supported kernel",
-        "Not the GPU or its driver",
-        "Not GPU memory",
+        "Not a GPU problem",
+        "no GPU allocation failed",
         "soft_device_placement",
     ):
         assert part in said(result)
@@ -114,7 +114,7 @@ def test_launch_failure_in_a_gradient_is_not_the_watchdog(run):
         GPUSHIM_BLAME="markers",
     )
     assert result.cause == "kernel-fault"
-    assert "Not the display's watchdog" in said(result)
+    assert "Not a timeout" in said(result)
     assert f"torch_train.py:{line_of('torch_train.py', 'backward')[1]}" in result.text
 
 
@@ -179,7 +179,7 @@ def test_the_exception_tells_a_fall_back_from_a_failure(run, driver, cause):
         ("slip_beside_an_empty_file", {}, ("framework-error", None), "ValueError"),
         ("port", {}, ("distributed-setup", "port-in-use"), "--master-port"),
         ("open_files", {}, ("host-limit", "open-files"), "ulimit -n 1024"),
-        ("bus_error", {}, ("dev-shm-full", None), "/dev/shm holds"),
+        ("bus_error", {}, ("dev-shm-full", None), "The size of /dev/shm is"),
         ("image", {}, ("bad-file", "image"), "was using 1.jpg"),
         ("old_flag --local-rank=0", {}, ("distributed-setup", "rank-flag"), "argument parser"),
         ("old_flag --rank=0", {}, ("framework-error", None), "status 2"),

@@ -76,4 +76,4 @@ def test_tensorflow_function_gets_the_last_line_seen_and_says_so(run):
     result = fault(run, "tensorflow", "tensorflow_compute.py", "AddV2")
     assert_blames(result, "AddV2", "tensorflow_compute.py", "tanh")
     assert all(suspect["python_inferred"] for suspect in suspects_named(result, "AddV2"))
-    assert "or later (inferred)" in result.text
+    assert "(or a later line)" in result.text

@@ -38,10 +38,10 @@ def compilers(build, tmp_path):
 @pytest.mark.parametrize(
     ("program", "kernel", "marker", "meaning"),
     [
-        ("classifier", "nll_loss_forward,nth=3", "scores", "A label is negative"),
-        ("classifier", "vectorized_gather_kernel,nth=3", "embeds", "rows of its embedding"),
-        ("checks", "index_elementwise", "indexes", "An index is negative"),
-        ("checks", "scatter_gather", "gathers", "An index is negative"),
+        ("classifier", "nll_loss_forward,nth=3", "scores", "A class label is out of range"),
+        ("classifier", "vectorized_gather_kernel,nth=3", "embeds", ">= num_embeddings"),
+        ("checks", "index_elementwise", "indexes", "An index is out of bounds"),
+        ("checks", "scatter_gather", "gathers", "An index is out of bounds"),
         ("checks", "binary_cross_entropy", "compares", "outside 0 to 1"),
         ("checks", "assert_async", "samples", "hold NaN"),
     ],
@@ -49,7 +49,7 @@ def compilers(build, tmp_path):
 def test_an_assertion_names_its_line_and_needs_no_rerun(run, program, kernel, marker, meaning):
     result = crash(run, program, f"{kernel},code=710")
     assert location(result) == line_of(SCRIPT, marker)
-    assert meaning in said(result, "evidence")
+    assert meaning in result.report["verdict"]["summary"]
     assert "The kernel was" in said(result, "evidence")
     assert "gpushim run" not in said(result, "advice")
     assert len(re.findall(r"Assertion `.*` failed.\n", result.stderr)) == 1
@@ -61,7 +61,7 @@ def test_with_no_message_the_kernels_that_can_assert_come_first(run):
     assert {each["location"]["line"] for each in first} == {
         line_of(SCRIPT, marker)[1] for marker in ("embeds", "scores")
     }
-    assert "a guess" in said(result, "evidence")
+    assert "best guess" in result.report["verdict"]["advice"][0]
 
 
 def test_with_no_evidence_every_line_is_shown_and_none_is_blamed(run):
@@ -80,7 +80,7 @@ def test_a_backward_kernel_gets_its_own_forward_line(run, nth, marker):
     (suspect,) = result.process["suspects"]
     assert location(result) == line_of(SCRIPT, "differentiates")
     assert suspect["forward_location"]["line"] == line_of(SCRIPT, marker)[1]
-    assert "suspect what that line gives it" in said(result, "advice")
+    assert "The kernel comes with the framework" in said(result, "advice")
 
 
 def test_a_graph_is_split_by_the_rerun_that_is_advised(run):
@@ -117,7 +117,7 @@ def test_a_triton_kernel_stands_out_among_stock_ones(run, compilers):
         **compilers,
     )
     assert location(result) == line_of("triton_kernel.py", "scales")
-    assert "not a stock kernel" in result.text
+    assert "custom kernel" in result.text
 
 
 def test_a_dump_is_read_as_cuda_gdb_reads_it(run, compilers, build):

@@ -130,7 +130,7 @@ def test_a_timeout_is_put_down_to_the_rank_that_never_came(torchrun, backend, mi
     report = job.report_once(bool)
     assert answer(report) == ("hang", "stalled-rank", 1, line_of("hangs.py", marker))
     assert rank_of(report, 1)["position"]["source"] == "signal"
-    assert any(each.startswith("Rank 0 gave up") for each in report["verdict"]["evidence"])
+    assert any(each.startswith("Rank 0 timed out") for each in report["verdict"]["evidence"])
 
 
 @pytest.mark.parametrize("backend", ["gloo", "nccl"])
@@ -146,7 +146,7 @@ def test_a_skipped_collective_is_traced_to_the_error_that_only_one_rank_caught(t
             line_of("hangs.py", "leaves"),
         )
         evidence = " ".join(report["verdict"]["evidence"])
-        assert "Rank 1 is 1 collective short: it issued 5" in evidence
+        assert "Rank 1 is 1 collective short: it called 5" in evidence
         assert (
             f"hangs.py:{line_of('hangs.py', 'runs out')[1]} in train: c10::OutOfMemoryError"
             in evidence

@@ -35,7 +35,7 @@ def test_pytorch_meets_the_limit_with_its_own_error(run, allocator):
     assert "free and total: 248 2048" in result.stdout
     assert result.cause == "limit-reached"
     assert result.peak_bytes <= 2 * GIB
-    assert "limit of 2.0 GiB (GPUSHIM_LIMIT)" in result.text
+    assert "GPUSHIM_LIMIT tells gpushim to limit the process to 2.0 GiB" in said(result)
     assert [owner["owner"] for owner in device_of(result)["owners"]] == ["PyTorch"]
     assert "`weights` holds 1.2 GiB" in said(result)
     assert f"torch_limit.py:{line_of('torch_limit.py', 'batch')[1]}" in result.text
@@ -48,7 +48,7 @@ def test_a_rank_that_strayed_onto_the_gpu_is_named_with_its_line(run):
     result = run([*command, script], CUDASIM_DEVICES="2", CUDASIM_OTHERS_MIB="3072")
     line = line_of("torch_stray_rank.py", "strays")[1]
     assert result.cause == "out-of-memory"
-    assert f"rank 1 had 3.0 GiB on the same GPU, put there by {script}:{line} " in said(result)
+    assert f"rank 1 had 3.0 GiB on the same GPU, allocated at {script}:{line} " in said(result)
     assert "torch.cuda.set_device(local_rank)" in said(result)
 
 

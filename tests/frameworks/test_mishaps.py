@@ -21,7 +21,7 @@ def in_turn(*commands):
 def test_the_latest_command_of_a_shell_is_reported(run):
     result = run(in_turn(mishap("overfill"), mishap("train")), **FAULT)
     assert result.cause == "kernel-fault"
-    assert "This is start 2" in said(result)
+    assert "about attempt 2" in said(result)
     assert "in another start" in result.text
 
 
@@ -29,7 +29,7 @@ def test_a_trial_that_failed_does_not_hide_its_parents_failure(run):
     assert run(mishap("after_a_failed_trial", "returns"), **FAULT).cause == "kernel-fault"
     assert "KeyError" in said(run(mishap("after_a_failed_trial", "raises")))
     (warning,) = run(mishap("after_a_failed_trial", "returns")).report["warnings"]
-    assert "The job went on after" in warning
+    assert "The job continued after" in warning
     assert run(mishap("after_a_failed_trial", "misses_it")).cause == "out-of-memory"
 
 
@@ -73,7 +73,7 @@ def test_an_exception_that_may_be_unrelated_is_shown(run):
 def test_a_bad_argument_is_named_when_the_exception_is_cudas(run):
     result = run(mishap("bad_attribute"), CUDASIM_FAIL="call=cuFuncSetAttribute,code=1")
     assert "cuFuncSetAttribute returned CUDA_ERROR_INVALID_VALUE" in said(result)
-    assert "Not the GPU" not in said(result)
+    assert "Not a GPU problem" not in said(result)
 
 
 def test_the_gpu_that_the_exception_names(run):

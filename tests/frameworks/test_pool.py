@@ -59,8 +59,8 @@ def advised_fraction(result):
     [
         ("optimizer_state", "optimizer-state", "SGD without momentum", "SGD"),
         ("optimizer_temporaries", "optimizer-state", "foreach=False", "foreach"),
-        ("large_model", "model", "bfloat16 and not float32: that frees 10.0 GiB", "bfloat16"),
-        ("oversized", "oversized-request", "in 3 or more pieces", "3"),
+        ("large_model", "model", "bfloat16 instead of float32: that frees 10.0 GiB", "bfloat16"),
+        ("oversized", "oversized-request", "into 3 or more chunks", "3"),
         ("activations", "activations", "gradient checkpointing", "checkpoint"),
     ],
 )
@@ -98,7 +98,7 @@ def test_the_advised_batch_fits(run, env, case):
 def test_a_leak_names_its_holder_and_its_line(run, case, holder, marker):
     result = run(torch_case(case))
     assert kind_of(result) == "leak"
-    assert f"`{holder}` keeps" in said(result)
+    assert f"`{holder}` holds on to" in said(result)
     assert location_of(result) == line_of("torch_pool.py", marker)
     assert "pool grow" not in result.text
     assert run(torch_case(case, "fixed")).status == 0
@@ -118,7 +118,7 @@ def test_the_buckets_of_data_parallel_are_found(run):
     [
         ("recurrent", "activations", "sequence length"),
         ("one_variable", None, "`table` holds 14.6 GiB"),
-        ("shards", None, "If those are a model's weights, it does not fit"),
+        ("shards", None, "a model's weights, the model does not fit"),
         ("copied_weights", None, "building a list"),
     ],
 )
@@ -189,7 +189,7 @@ def test_tensorflow_gives_its_allocators_figures(run):
     assert device["tensors"]["parameters"] is None
     # The shim made its pool grow, but no layout would have had room.
     assert result.cause == "out-of-memory"
-    assert "grow" not in result.text.split("Changed")[0].lower()
+    assert not re.search("grow|piece", result.text.split("Changed")[0].lower())
 
 
 def hazard(case, env="torch"):

@@ -84,7 +84,7 @@ def test_a_server_whose_requests_all_fail(tree):
     result = tree("server")
     assert_verdict(result, "out-of-memory", "takes")
     assert result.status == 0
-    assert "caught it 5 times" in result.text
+    assert "caught the exception 5 times" in result.text
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ std::string advice_on(const Host& host) {
 TEST(NoDevice, AdviceFollowsTheNodes) {
   EXPECT_THAT(advice_on({100, {{"nvidiactl", 2}}}), HasSubstr("--gpus all"));
   EXPECT_THAT(advice_on({100, {{"nvidiactl", 6}}}), HasSubstr("modprobe nvidia"));
-  EXPECT_THAT(advice_on({100, {{"nvidiactl", 13}}}), HasSubstr("Join the group"));
+  EXPECT_THAT(advice_on({100, {{"nvidiactl", 13}}}), HasSubstr("to the group that owns"));
   EXPECT_THAT(advice_on({100, {{"nvidiactl", 0}, {"nvidia0", 1}}}), HasSubstr("cgroup"));
   EXPECT_THAT(advice_on({999, {{"nvidiactl", 0}, {"nvidia-uvm", 5}}}), HasSubstr("rmmod"));
   EXPECT_THAT(advice_on({999, {{"nvidiactl", 0}, {"nvidia-uvm", 2}}}), HasSubstr("modprobe -u"));
@@ -83,7 +83,7 @@ TEST(Killed, BlamesHostMemoryOnlyIfTheCounterRose) {
   record_memory_kills(path, 1);
   const Verdict verdict = build_report({path}).verdict;
   EXPECT_EQ(verdict.id(), "killed");
-  EXPECT_THAT(verdict.summary, HasSubstr("ran out of memory"));
+  EXPECT_THAT(verdict.summary, HasSubstr("OOM killer"));
 }
 
 TEST(Watchdog, TakesItsDelayFromWindows) {
@@ -100,7 +100,7 @@ TEST(Watchdog, TakesItsDelayFromWindows) {
   };
   EXPECT_EQ(cause_with(4).id(), "watchdog");
   EXPECT_THAT(advice_of(cause_with(4)), HasSubstr("TdrDelay"));
-  EXPECT_THAT(joined(cause_with(60).ruled_out, " "), HasSubstr("Not the display's watchdog"));
+  EXPECT_THAT(joined(cause_with(60).ruled_out, " "), HasSubstr("Not a timeout"));
 }
 
 TEST(LibraryNames, AreKnownOnEverySystemAndNothingElseIs) {
@@ -135,9 +135,9 @@ TEST(WindowsLoads, AreJudgedByTheirCodesAndByTheWordsOfOlderTraces) {
            {LoadError::kBadFormat, "zlibwapi.dll", "cudnn64_8.dll", "library-missing",
             "is a 32-bit DLL"},
            {LoadError::kSymbolNotFound, "zlibwapi.dll", "inflateEnd", "library-mixed",
-            "different release of zlibwapi.dll"},
+            "different version of zlibwapi.dll"},
            {LoadError::kSymbolNotFound, "cublas64_11.dll", "cublasGemmEx", "library-mixed",
-            "different release of cuBLAS"},
+            "different version of cuBLAS"},
            {LoadError::kPagingFileTooSmall, "C:/x/cudnn64_8.dll", "", "library-no-memory",
             "paging file is too small"},
            {LoadError{1392}, "C:/x/cudnn64_8.dll", "", "library-missing", "error 1392"},
@@ -145,7 +145,7 @@ TEST(WindowsLoads, AreJudgedByTheirCodesAndByTheWordsOfOlderTraces) {
             "cudnn64_8.dll was found"},
            {LoadError::kInText,
             "cudnn64_8.dll: undefined symbol: inflateEnd, which zlibwapi.dll lacks", "",
-            "library-mixed", "different release of zlibwapi.dll"}}) {
+            "library-mixed", "different version of zlibwapi.dll"}}) {
     TraceBuilder trace;
     trace.note(NoteKind::kWindows, "", "10.0");
     format::NoteRecord& note = trace.note(NoteKind::kLoadFailure, "C:/x/cudnn64_8.dll", each.value);
@@ -166,7 +166,7 @@ TEST(LibraryMixed, BlamesTheLibraryThatLacksTheSymbolAndNotTheOneThatWantsIt) {
   trace.end(format::Ending::kExited, 1);
   const Verdict verdict = verdict_of(trace);
   EXPECT_EQ(verdict.id(), "library-mixed");
-  EXPECT_THAT(verdict.summary, HasSubstr("different release of nvJitLink"));
+  EXPECT_THAT(verdict.summary, HasSubstr("different version of nvJitLink"));
 }
 
 }  // namespace

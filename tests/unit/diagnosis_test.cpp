@@ -150,9 +150,8 @@ TEST_F(Weighing, AKeyIsNoStatusOfALibrary) {
   trace.launch("step");
   trace.raise("KeyError", "'http_status_code'");
   EXPECT_EQ(verdict().confidence, kCertain);
-  EXPECT_THAT(text(),
-              AllOf(HasSubstr("KeyError: 'http_status_code' at train.py:7"),
-                    HasSubstr("No call to the driver caused it"), HasSubstr("Not the GPU")));
+  EXPECT_THAT(text(), AllOf(HasSubstr("KeyError: 'http_status_code' at train.py:7"),
+                            HasSubstr("an ordinary exception"), HasSubstr("Not a GPU problem")));
 }
 
 TEST_F(Weighing, AMistakeThatNamesAWorkingGpuIsStillThePrograms) {
@@ -186,7 +185,7 @@ TEST_F(Weighing, APoolAtItsOwnCapRanOutOfMemory) {
   raise_from_pool();
   EXPECT_EQ(verdict().id(), "out-of-memory");
   EXPECT_EQ(verdict().kind, "pool-cap");
-  EXPECT_THAT(text(), AllOf(HasSubstr("memory_limit"), Not(HasSubstr("Not the GPU")),
+  EXPECT_THAT(text(), AllOf(HasSubstr("memory_limit"), Not(HasSubstr("Not a GPU problem")),
                             Not(HasSubstr("growth"))));
 }
 
@@ -215,7 +214,8 @@ TEST_F(Weighing, AGrownPoolThatRunsOutOwnsUpWhateverItsCap) {
               AllOf(HasSubstr("gpushim run --growth off --"), HasSubstr("(out-of-memory, ")));
   trace.process.settings.limit.bytes = 2 * kGib;
   EXPECT_EQ(verdict().id(), "limit-reached");
-  EXPECT_THAT(text(), AllOf(HasSubstr("made TensorFlow's pool grow"), HasSubstr("--growth off")));
+  EXPECT_THAT(text(), AllOf(HasSubstr("made TensorFlow reserve GPU memory in several pieces"),
+                            HasSubstr("--growth off")));
 }
 
 TEST_F(Weighing, AGrownPoolThatGivesUpAtTheShimsRefusalOwnsUp) {
@@ -257,7 +257,9 @@ TEST_F(Weighing, APoolLeftAloneIsNoGrabButGrowthIsAdvisedIfItStarvesALibrary) {
   handle.left = trace.now;
   trace.end(format::Ending::kExited, 1);
   EXPECT_EQ(verdict().id(), "pool-starved-library");
-  EXPECT_THAT(text(), AllOf(HasSubstr("--growth on"), Not(HasSubstr("up front"))));
+  EXPECT_THAT(text(),
+              AllOf(HasSubstr("--growth on"), HasSubstr("XLA_PYTHON_CLIENT_PREALLOCATE=false"),
+                    Not(HasSubstr("could not prevent"))));
 }
 
 TEST_F(Weighing, AFaultHasALocationOnlyIfItsSuspectsShareALine) {

@@ -48,7 +48,7 @@ TEST(Html, KeepsAnOddSuspectAndAQuietStreamAmongThousandsOfLaunches) {
   }
   trace.fault("cuCtxSynchronize", 700);
   const std::string page = page_of(build_report({trace.write()}));
-  EXPECT_THAT(page, HasSubstr(R"("grid never above 4096 before")"));
+  EXPECT_THAT(page, HasSubstr(R"json("largest grid so far (was 4096)")json"));
   EXPECT_THAT(page, HasSubstr(R"("left_out":1745)"));
   EXPECT_THAT(page, HasSubstr("\"GPU 0, stream 1 (default)\""));
 }

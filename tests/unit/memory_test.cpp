@@ -112,7 +112,7 @@ TEST(Pool, JaxsHolesAreNoFragmentationIfItsResultsCouldNotFit) {
   const Verdict verdict = verdict_after(overfull, "JaxRuntimeError", kJaxError);
   EXPECT_EQ(verdict.kind, "");
   EXPECT_THAT(verdict.evidence, testing::Contains(HasSubstr("2.0 GiB short")));
-  EXPECT_THAT(verdict.advice.at(0).text, HasSubstr("return less from that computation"));
+  EXPECT_THAT(verdict.advice.at(0).text, HasSubstr("return fewer or smaller arrays"));
 }
 
 TEST(Pool, OneThatTheJobGotOverSaysNothingOfItsEnd) {

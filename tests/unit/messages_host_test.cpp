@@ -32,7 +32,7 @@ TEST_F(Messages, SharedMemoryIsEnlargedInTheContainersOwnTerms) {
   const char* error = "RuntimeError: DataLoader worker (pid 4) is killed by signal: Bus error.";
   found(fact::kShmBytes, 64 << 20);
   found(fact::kContainer, 0, "kubernetes");
-  EXPECT_THAT(answer(error), AllOf(StartsWith("dev-shm-full/"), HasSubstr("holds 64.0 MiB"),
+  EXPECT_THAT(answer(error), AllOf(StartsWith("dev-shm-full/"), HasSubstr("/dev/shm is 64.0 MiB"),
                                    HasSubstr("emptyDir"), Not(HasSubstr("docker"))));
   found(fact::kShmBytes, 64 * kGib);
   found(fact::kShmFreeBytes, 63 * kGib);
@@ -44,7 +44,7 @@ TEST_F(Messages, HostMemoryIsAskedOfTheScheduler) {
   found(fact::kMemoryLimit, 8 * kGib);
   found(fact::kHostBytes, 512 * kGib);
   EXPECT_THAT(answer("RuntimeError: DataLoader worker (pid 4) is killed by signal: Killed."),
-              AllOf(HasSubstr("allows it 8.0 GiB"), HasSubstr("--mem")));
+              AllOf(HasSubstr("(cgroup) is 8.0 GiB"), HasSubstr("--mem")));
 }
 
 TEST_F(Messages, AKillIsPutDownToTheCgroupOnlyIfItsLimitWasReached) {
@@ -86,7 +86,7 @@ TEST_F(Messages, AnOrdinalIsExplainedByWhereItCameFrom) {
   has_gpu(8, 0);
   trace->variable("LOCAL_RANK", "0");
   EXPECT_THAT(answer(error),
-              AllOf(StartsWith("invalid-device/ likely"), HasSubstr("one beyond that")));
+              AllOf(StartsWith("invalid-device/ likely"), HasSubstr("a higher number")));
   EXPECT_THAT(answer("RuntimeError: Attempting to deserialize object on CUDA device 2 but "
                      "torch.cuda.device_count() is 1."),
               AllOf(StartsWith("invalid-device/checkpoint certain"), HasSubstr("number 2"),

@@ -239,9 +239,10 @@ TEST_F(Ranks, InAHangTheOneOutsideTheCallDiffers) {
   for (const size_t index : {0, 1, 2}) wait_for_peers_at(index, 40);
   EXPECT_EQ(judge(600 * kSecond).subject().rank, 3);
   EXPECT_EQ(report.verdict.id(), "hang");
-  EXPECT_THAT(report.verdict.summary,
-              ContainsRegex("^Rank 3 is stuck outside CUDA, while ranks 0-2 have waited 9m5.s in "
-                            "cuStreamSynchronize at train.py:40 in step"));
+  EXPECT_THAT(
+      report.verdict.summary,
+      ContainsRegex("^Rank 3 is stuck in CPU-side code, while ranks 0-2 have waited 9m5.s in "
+                    "cuStreamSynchronize at train.py:40 in step"));
   EXPECT_EQ(report.verdict.kind, "stalled-rank");
   EXPECT_EQ(judge(2 * kSecond).verdict.id(), "none");
 }
@@ -293,7 +294,7 @@ TEST_F(Ranks, WaitingForARankThatIsAtWorkIsNoHang) {
   traces[0].now += 599 * kSecond;
   traces[0].launch("evaluate");
   EXPECT_EQ(judge(600 * kSecond).verdict.id(), "none");
-  EXPECT_THAT(report.verdict.summary, HasSubstr("for rank 0, which is at work"));
+  EXPECT_THAT(report.verdict.summary, HasSubstr("for rank 0, which is still working"));
 }
 
 TEST_F(Ranks, AWaitThatHasEndedAfterAsLongBeforeIsNoHang) {
@@ -390,7 +391,7 @@ TEST_F(Ranks, ARestartIsJudgedApart) {
   }
   fault(5, 10 * kSecond);
   EXPECT_EQ(judge().subject().rank, 1);
-  EXPECT_THAT(report.verdict.evidence, Contains(HasSubstr("This is start 2")));
+  EXPECT_THAT(report.verdict.evidence, Contains(HasSubstr("about attempt 2")));
   EXPECT_EQ(roles()[2], "other-start");
   EXPECT_THAT(report.warnings, IsEmpty());
 }

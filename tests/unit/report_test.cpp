@@ -107,10 +107,10 @@ TEST_F(TextReport, SaysHowTheProcessEnded) {
       {Ending::kExited, 0, "exited normally"},
       {Ending::kExited, 3, "exited with status 3"},
       {Ending::kSignalled, 6, "aborted"},
-      {Ending::kSignalled, 11, "crashed with SIGSEGV"},
+      {Ending::kSignalled, 11, "crashed with SIGSEGV (segfault)"},
       {Ending::kSignalled, 9, "was killed by SIGKILL"},
       {Ending::kSignalled, 2, "was interrupted"},
-      {Ending::kUnrecorded, 0, "vanished after at least"}};
+      {Ending::kUnrecorded, 0, "died with no exit status recorded after at least"}};
   for (const auto& [ending, code, words] : endings) {
     trace.end(ending, code);
     EXPECT_THAT(text(), StartsWith(std::string("train.py (pid 100 on node07) ") + words));
@@ -150,9 +150,9 @@ TEST_F(TextReport, MarksAFirstLaunchOnlyWhereThatIsRare) {
   trace.launch("usual", line(2));
   trace.launch("novel", line(3));
   fault_and_exit();
-  EXPECT_THAT(text(), ContainsRegex("novel[^\n]*never run before"));
+  EXPECT_THAT(text(), ContainsRegex("novel[^\n]*first time it ran"));
   trace.at<format::ContextRecord>(1).finished_before = 0;
-  EXPECT_THAT(text(), Not(ContainsRegex("usual[^\n]*never run")));
+  EXPECT_THAT(text(), Not(ContainsRegex("usual[^\n]*first time")));
 }
 
 TEST_F(TextReport, LooksPastAHelperThatEverySuspectWentThrough) {
@@ -205,7 +205,7 @@ TEST_F(TextReport, MarksALineBorrowedFromAnotherThread) {
   trace.thread = 101;
   trace.launch("backward", trace.native_stack({"/env/site-packages/libtorch_cuda.so"}));
   fault_and_exit();
-  EXPECT_THAT(text(), ContainsRegex("backward[^\n]*train.py:10 in step or later \\(inferred\\)"));
+  EXPECT_THAT(text(), ContainsRegex("backward[^\n]*train.py:10 in step \\(or a later line\\)"));
 }
 
 TEST_F(TextReport, QuotesSourceOnlyIfItIsUnchangedSinceTheRun) {

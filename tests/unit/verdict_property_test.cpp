@@ -208,6 +208,18 @@ TEST(AnyJob, HasOneReportInAnyOrderOfItsTraces) {
   });
 }
 
+// The advice is read straight after the summary, before any evidence.
+TEST(AnyJob, ThatFailedIsToldWhatToDo) {
+  check([] {
+    const Traces run{Plan()};
+    const Report report = build_report(run.paths());
+    if (report.verdict.is_healthy()) return;
+    RC_ASSERT(!report.verdict.advice.empty());
+    for (const char* lead : {"Or ", "It ", "That ", "Its "})
+      RC_ASSERT(!report.verdict.advice[0].text.starts_with(lead));
+  });
+}
+
 TEST(AnyJob, HasOneAnswerInTextHtmlAndJson) {
   check([] {
     const Traces run{Plan()};

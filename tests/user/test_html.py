@@ -45,7 +45,7 @@ def test_fault_shows_the_verdict_the_suspects_and_their_stacks(home, show):
     page = show()
     expect(page.locator("#verdict .summary")).to_have_text(verdict["summary"])
     expect(page.locator("#suspects strong")).to_have_text(["gather", "embed", "all_reduce"])
-    expect(page.locator("#suspects .odd")).to_have_text("grid never above 5 before")
+    expect(page.locator("#suspects .odd")).to_have_text("largest grid so far (was 5)")
     assert f"Suspects {page.inner_text('#suspects .lead')}\n" in home.ask("report")
     page.locator("#suspects summary", has_text="gather").click()
     expect(page.locator("#suspects .frames")).to_contain_text(line_of("guilty"))

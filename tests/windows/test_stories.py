@@ -83,7 +83,7 @@ def test_a_dependency_that_lacks_a_function(job, dependency, named, command):
     assert job.script("convolution.py", "part").status == 1
     verdict = job.report()["verdict"]
     assert verdict["cause"] == "library-mixed"
-    assert f"needs a different release of {named} from" in verdict["summary"]
+    assert f"needs a different version of {named} from" in verdict["summary"]
     assert f"inflateEnd, which {dependency} lacks" in " ".join(verdict["evidence"])
     assert command in json.dumps(verdict["advice"])
 
@@ -92,7 +92,7 @@ def test_a_dependency_of_32_bits(job):
     job.search += [job.build / "tests" / "cudnn", job.build / "tests" / "zlib32"]
     assert job.script("convolution.py", "part").status == 1
     verdict = job.report()["verdict"]
-    assert verdict["summary"] == "zlibwapi.dll could not be loaded."
+    assert verdict["summary"] == "The library zlibwapi.dll could not be loaded."
     assert "is a 32-bit DLL" in " ".join(verdict["evidence"])
 
 
@@ -101,14 +101,14 @@ def test_an_abort_in_a_call_that_has_no_hook(job):
     job.script("convolution.py", "forward")
     verdict = job.report()["verdict"]
     assert (verdict["cause"], verdict["confidence"]) == ("library-crash", "possible")
-    assert "just after asking for cudnn64_8.dll" in verdict["summary"]
+    assert "just after trying to load cudnn64_8.dll" in verdict["summary"]
     assert "where zlibwapi.dll" in json.dumps(verdict["advice"])
 
 
 def test_cudnn_fails_to_load_zlib_by_itself(injected):
     injected.search += [injected.build / "tests" / "cudnn", injected.build / "tests" / "zlib32"]
     injected.script("convolution.py", "forward")
-    assert injected.report()["verdict"]["summary"] == "zlibwapi.dll could not be loaded."
+    assert injected.report()["verdict"]["summary"] == "The library zlibwapi.dll could not be loaded."
 
 
 def test_an_abort_after_later_work_blames_nothing_and_clears_nothing(job):

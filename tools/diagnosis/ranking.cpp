@@ -30,7 +30,7 @@ bool displaces(const Verdict& one, const Verdict& other) {
 Verdict no_failure(const Process& process) {
   if (process.ending.killed()) {
     return {Cause::kNone, kLikely,
-            "No failure: the job itself stopped this worker, and then ended well."};
+            "No failure: the job itself stopped this worker, and then finished normally."};
   }
   return {Cause::kNone,
           process.has_every_error && !process.ending.is_status_unknown ? kCertain : kPossible,
@@ -59,7 +59,7 @@ void weigh_caught(const Case& facts, Verdict& verdict) {
   const std::optional<Caught>& caught = facts.ending.caught;
   if (!caught || facts.symptom.is_fault() || facts.symptom.kind == Symptom::Kind::kSignal) return;
   if (caught->sighting == Sighting::kTerminated) {
-    return verdict.because("Nothing caught that exception, so C++ called std::terminate.");
+    return verdict.because("Nothing caught the exception, so C++ called std::terminate.");
   }
   if (caught->sighting == Sighting::kThrown) verdict.limit_to(kLikely);
   // multiprocessing catches what ends a worker, which to its user is no catching.
@@ -69,10 +69,11 @@ void weigh_caught(const Case& facts, Verdict& verdict) {
       facts.process.activity.last_launch < caught->last && !facts.process.is_idle();
   verdict.because(
       "{} {}{} into the run{}.",
-      caught->sighting == Sighting::kEndedThread ? "A thread died of it" : "The program caught it",
+      caught->sighting == Sighting::kEndedThread ? "The exception ended a thread"
+                                                 : "The program caught the exception",
       caught->count > 1 ? fmt::format("{} times, the last ", number_text(caught->count)) : "",
       duration_text(elapsed(facts.process.began, caught->last)),
-      stopped ? ", and launched nothing after that" : "");
+      stopped ? ", and launched no kernel after that" : "");
 }
 
 }  // namespace

@@ -19,30 +19,36 @@ struct Signal {
   const char* meaning = "";
 };
 
+constexpr int32_t kSegmentationFault = 11;
+
 constexpr const char* kWarningOfLimit =
-    "Schedulers send that as a warning of the time limit, and it kills unless it is handled.";
+    "Schedulers send that signal to warn of the time limit, and it kills a program that does not "
+    "handle it.";
 
 constexpr std::array<Signal, 18> kSignals = {{
     {1, "SIGHUP", Origin::kOutside,
-     "That usually means that its terminal or SSH connection closed."},
+     "SIGHUP usually means that the job's terminal or SSH connection closed."},
     {kInterruptSignal, "SIGINT", Origin::kOther},
-    {kQuitSignal, "SIGQUIT", Origin::kOutside, "That is usually Ctrl-\\ at its terminal."},
+    {kQuitSignal, "SIGQUIT", Origin::kOutside,
+     "SIGQUIT usually comes from Ctrl-\\ in the terminal."},
     {4, "SIGILL", Origin::kCrash},
     {5, "SIGTRAP", Origin::kCrash},
     {kAbortSignal, "SIGABRT", Origin::kCrash},
     {7, "SIGBUS", Origin::kCrash},
     {8, "SIGFPE", Origin::kCrash},
     {kKillSignal, "SIGKILL", Origin::kOutside,
-     "That is usually the host running out of memory, a scheduler whose grace period has passed, "
-     "or kill -9."},
+     "SIGKILL usually comes from the OOM killer (the host ran out of RAM), a scheduler whose grace "
+     "period has passed, or `kill -9`."},
     {10, "SIGUSR1", Origin::kOutside, kWarningOfLimit},
-    {11, "SIGSEGV", Origin::kCrash},
+    {kSegmentationFault, "SIGSEGV", Origin::kCrash},
     {12, "SIGUSR2", Origin::kOutside, kWarningOfLimit},
     {13, "SIGPIPE", Origin::kOther},
     {14, "SIGALRM", Origin::kOther},
     {kTerminateSignal, "SIGTERM", Origin::kOutside,
-     "That is usually a scheduler's time limit or preemption, a container being stopped, or kill."},
-    {24, "SIGXCPU", Origin::kOutside, "That means that it had used up its limit of CPU time."},
+     "SIGTERM usually comes from a scheduler's time limit or preemption, a container being "
+     "stopped, or `kill`."},
+    {24, "SIGXCPU", Origin::kOutside,
+     "SIGXCPU means that the process used up its limit of CPU time."},
     {25, "SIGXFSZ", Origin::kOther},
     {31, "SIGSYS", Origin::kOther},
 }};
@@ -62,7 +68,7 @@ constexpr std::array<WindowsException, 13> kWindowsExceptions = {{
     {0xC0000135, "a DLL that it imports is missing"},
     {0xC0000139, "a DLL that it imports lacks a function"},
     {0xC0000142, "a DLL failed to start"},
-    {0xC0000374, "a damaged heap"},
+    {0xC0000374, "heap corruption"},
     // Windows calls it a stack buffer overrun, but it is what abort() raises.
     {0xC0000409, "an abort"},
     {0xC06D007E, "a delay-loaded DLL is missing"},
@@ -247,9 +253,9 @@ std::string Ending::text() const {
     case Kind::kRunning:
       return "is still running";
     case Kind::kReplaced:
-      return "became another program (exec)";
+      return "was replaced by another program (exec)";
     case Kind::kVanished:
-      return "vanished";
+      return "died with no exit status recorded";
     case Kind::kExited:
       if (crashed()) break;
       if (is_status_unknown) return "ended with an unknown status";
@@ -258,7 +264,8 @@ std::string Ending::text() const {
       break;
   }
   if (code == kAbortSignal && !was_sent) return "aborted";
-  return fmt::format("{} {}", crashed() ? "crashed with" : "was killed by", signal_name(code));
+  return fmt::format("{} {}{}", crashed() ? "crashed with" : "was killed by", signal_name(code),
+                     crashed() && code == kSegmentationFault ? " (segfault)" : "");
 }
 
 Ending find_ending(const Trace& trace, TraceSymbols& symbols, const os::Instant& now,

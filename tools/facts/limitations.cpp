@@ -19,24 +19,25 @@ std::string sentence_of(const Trace& trace, const format::NoteRecord& note) {
       return std::string(trace.text(note.value).substr(0, 4096));
     case NoteKind::kMarkersUnavailable:
       return fmt::format(
-          "The driver cannot write markers ({} returned {}), so GPUSHIM_BLAME=window applies.",
+          "GPUSHIM_BLAME=markers had no effect: this driver cannot report when each kernel "
+          "finishes ({} returned {}).",
           name, note.number);
     case NoteKind::kThinnedRun:
       return fmt::format(
-          "Traces of this run's earlier processes, which {}, were dropped to save space. A folder "
-          "named by GPUSHIM_DIR keeps them all.",
-          note.number == 0 ? "had not failed" : "failed as others before and after them did");
+          "Traces of this run's earlier processes, which {}, were deleted to save space. Set "
+          "GPUSHIM_DIR to a folder of your own to keep them all.",
+          note.number == 0 ? "had not failed" : "failed in the same way as others");
     case NoteKind::kNoUnwinder:
-      return "Native stacks were not recorded: the folder gpushim-libs, which belongs beside "
+      return "Native (C++) stacks were not recorded: the folder gpushim-libs, which belongs beside "
              "libgpushim.so, is missing or cannot be loaded.";
     case NoteKind::kPoolNotKnownToRetry:
       return fmt::format(
-          "GPUSHIM_GROWTH=strict acted as \"on\" for {}: this build is stripped or too old, so its "
-          "allocator is not known to retry when it is refused.",
+          "GPUSHIM_GROWTH=strict acted as \"on\" for {}: this build is stripped or too old, so "
+          "gpushim cannot be sure that it retries a refused allocation.",
           name);
     case NoteKind::kExitStatusUnknown:
-      return "Its exit status is not known, and is shown as 0: it was not started by `gpushim "
-             "run`.";
+      return "The exit status is not known, and is shown as 0: only `gpushim run` can record it "
+             "here.";
     default:
       return "";
   }

@@ -27,6 +27,10 @@ uint64_t floor_between(const std::vector<MemoryPoint>& series, uint64_t from, ui
 
 }  // namespace
 
+std::string growth_setting(const std::string& owner) {
+  return fmt::format("{}={}", growth_variable(owner), owner != format::kXla);
+}
+
 std::string owners_text(const DeviceMemory& device, Moment moment, size_t most) {
   std::vector<std::string> parts;
   uint64_t rest = device.bytes_at(moment);
@@ -56,9 +60,10 @@ std::string rise_text(const DeviceMemory& device) {
   const bool is_steady =
       std::adjacent_find(floors.begin(), floors.end(), std::greater_equal<>()) == floors.end();
   if (!is_steady || floors.back() - floors.front() < device.peak_bytes / 20) return "";
-  return fmt::format("Use rose steadily, as with a leak: from {} at {} to {} at {}.",
-                     bytes_text(floors.front()), duration_text(start + span / 5),
-                     bytes_text(device.peak_bytes), duration_text(device.peak_elapsed_ns));
+  return fmt::format(
+      "GPU memory use rose steadily, as with a leak: from {} at {} to {} at {} into the run.",
+      bytes_text(floors.front()), duration_text(start + span / 5), bytes_text(device.peak_bytes),
+      duration_text(device.peak_elapsed_ns));
 }
 
 std::set<std::string> find_grown_pools(const Trace& trace, const Process& process) {
@@ -93,10 +98,10 @@ void add_memory_warnings(const Process& process, std::vector<std::string>& warni
       if (site.grabbed_bytes == 0) continue;
       const bool is_strict = process.settings.growth == format::Growth::kStrict;
       warnings.push_back(fmt::format(
-          "{} took {} of GPU {} up front{}, as the program chose. Set {}={} in it, or set {}.",
+          "{} reserved {} of GPU {} up front{}, and gpushim could not prevent that. To have it "
+          "take memory only as needed, set {} in the program, or set {}.",
           site.owner, bytes_text(site.grabbed_bytes), device.device, process.at(site.stack),
-          growth_variable(site.owner), site.owner != format::kXla,
-          is_strict ? "GPUSHIM_LIMIT" : "GPUSHIM_GROWTH=strict"));
+          growth_setting(site.owner), is_strict ? "GPUSHIM_LIMIT" : "GPUSHIM_GROWTH=strict"));
     }
   }
 }

@@ -8,6 +8,9 @@ namespace gpushim {
 // "PyTorch 52.4 GiB, NCCL 6.1 GiB, others 2.7 GiB". Empty if nothing was held.
 std::string owners_text(const DeviceMemory& device, Moment moment, size_t most = 3);
 
+// "TF_FORCE_GPU_ALLOW_GROWTH=true": how TensorFlow or XLA is told to grow its pool without gpushim.
+std::string growth_setting(const std::string& owner);
+
 // A sentence, if what the process held rose all through the run; or else nothing.
 std::string rise_text(const DeviceMemory& device);
 

@@ -208,9 +208,9 @@ std::string TensorGroup::label(const Process& process) const {
   } else if (!name.empty()) {
     parts.push_back(role == TensorRole::kGradient && stack.empty() ? name + ".grad" : name);
   }
-  if (is_small_view) parts.emplace_back("a view that keeps a larger tensor");
-  if (!stack.empty()) parts.push_back("made at " + process.place(stack));
-  return parts.empty() ? "(in no variable)" : joined(parts, ", ");
+  if (is_small_view) parts.emplace_back("a view that keeps a larger tensor alive");
+  if (!stack.empty()) parts.push_back("created at " + process.place(stack));
+  return parts.empty() ? "(no variable found)" : joined(parts, ", ");
 }
 
 SourceLine::SourceLine(std::string in_function, std::string in_file, uint32_t line,

@@ -124,7 +124,7 @@ std::string Process::place(const Stack& stack) const {
   const bool is_in_backward =
       stack.python != nullptr && contains(*stack.python->file, "/torch/autograd/");
   return place_text(*frame, directory) +
-         (stack.python_inferred && !is_in_backward ? " or later (inferred)" : "");
+         (stack.python_inferred && !is_in_backward ? " (or a later line)" : "");
 }
 
 std::string Process::at(const Stack& stack) const {

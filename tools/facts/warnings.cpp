@@ -34,33 +34,46 @@ constexpr std::pair<Section, const char*> kContents[] = {
     {Section::kMemorySeries, "histories of memory"},
 };
 
+bool is_failure_to_start(const Error& error) {
+  return error.call == "cuInit" || error.code == kStubLibrary;
+}
+
 std::string ignored_error(const Process& process, const Error& error) {
   const std::string facts =
       error.text() + (error.count > 1 ? fmt::format(" {} times", number_text(error.count)) : "") +
       process.at(error.stack);
   if (error.broke_context) {
-    return fmt::format("{} into the run a context broke, and the program reset it and went on: {}.",
-                       duration_text(elapsed(process.began, error.record.time)), facts);
+    return fmt::format(
+        "{} into the run there was a fatal CUDA error, and the program reset the GPU's context and "
+        "continued: {}.",
+        duration_text(elapsed(process.began, error.record.time)), facts);
   }
   if (error.is_launch()) {
-    return fmt::format("A launch{} was refused and never ran, but the program carried on: {}.",
+    return fmt::format("A launch{} failed, so the kernel never ran, but the program continued: {}.",
                        error.kernel != nullptr ? " of " + error.kernel->brief : "", facts);
   }
   if (error.code == 0)
-    return fmt::format("A library could not start, but the program carried on: {}.", facts);
-  if (error.call == "cuInit" || error.code == kStubLibrary) {
-    return fmt::format("CUDA did not start, so the program may have fallen back to the CPU: {}.",
-                       facts);
+    return fmt::format("A library failed to initialize, but the program continued: {}.", facts);
+  if (is_failure_to_start(error)) {
+    return fmt::format(
+        "CUDA failed to initialize, so the program may have fallen back to the CPU: {}.", facts);
   }
   return fmt::format("{}, and no GPU work followed on that thread.", facts);
+}
+
+// Frameworks try these as they are imported, and use the GPU without them.
+bool is_optional(const Load& load) {
+  const common::LibraryFamily* family = common::library_family(load.name);
+  return family != nullptr && (family->stem == "nvrtc" || family->stem == "nccl");
 }
 
 // With no context, nothing ran on a GPU. A process that failed over this gets a verdict instead.
 void add_fall_back(const Process& process, std::vector<std::string>& warnings) {
   const Evidence& evidence = process.evidence;
-  if (evidence.first_context) return;
+  // If the driver refused to start, no library would have helped.
+  if (evidence.first_context || std::ranges::any_of(process.errors, is_failure_to_start)) return;
   for (const Load& load : evidence.loads) {
-    if (load.missing.empty() || load.was_replaced ||
+    if (load.missing.empty() || load.was_replaced || is_optional(load) ||
         (evidence.missing_driver() != nullptr && evidence.missing_driver() != &load) ||
         process.ending.may_be_due_to(load.time)) {
       continue;
@@ -82,7 +95,7 @@ void add_fall_back(const Process& process, std::vector<std::string>& warnings) {
 void add_gaps(const Trace& trace, std::vector<std::string>& warnings) {
   if (!trace.damage.empty()) {
     warnings.push_back(
-        fmt::format("{} {}; this is what could be recovered.", trace.path, trace.damage));
+        fmt::format("{} {}; the report uses what could be recovered.", trace.path, trace.damage));
   }
   std::vector<std::string> full;
   for (const auto& [section, contents] : kContents) {
@@ -98,7 +111,7 @@ void add_gaps(const Trace& trace, std::vector<std::string>& warnings) {
   if (trace.process.python_stacks == format::PythonStacks::kUnsupportedVersion) {
     const uint32_t version = trace.process.python_version;
     warnings.push_back(
-        fmt::format("There are no Python stacks: the shim does not know Python {}.{}.",
+        fmt::format("There are no Python stacks: gpushim does not support Python {}.{}.",
                     version / 100, version % 100));
   }
 }
@@ -115,13 +128,15 @@ std::vector<std::string> find_warnings(const Trace& trace, const Process& proces
   if (!process.driver_path.empty() && process.activity.total_calls == 0 &&
       !trace.has_lost_records && trace.note(format::NoteKind::kForkedFrom) == nullptr) {
     warnings.push_back(fmt::format(
-        "The driver was loaded, but no call to it was seen.{}",
-        process.ran_on_windows ? "" : " A library opened with RTLD_DEEPBIND gets past the shim."));
+        "The NVIDIA driver was loaded, but gpushim saw no call to it.{}",
+        process.ran_on_windows
+            ? ""
+            : " gpushim cannot see calls from a library that is opened with RTLD_DEEPBIND."));
   }
   for (const Caught& each : process.caught) {
     const bool is_cause = process.ending.caught && process.ending.caught->last == each.last;
     if (each.sighting == format::Sighting::kEndedThread && !is_cause) {
-      warnings.push_back(fmt::format("A thread died{} of {}", process.at(each.latest[0].stack),
+      warnings.push_back(fmt::format("A thread died{} with {}", process.at(each.latest[0].stack),
                                      each.latest[0].headline()));
     }
   }

@@ -218,7 +218,7 @@ std::vector<std::string> Suspect::oddities() const {
   std::vector<std::string> notes;
   if (is_first_launch) notes.emplace_back("first launch of this kernel");
   if (previous_largest_grid != 0) {
-    notes.push_back(fmt::format("grid never above {} before", previous_largest_grid));
+    notes.push_back(fmt::format("largest grid so far (was {})", previous_largest_grid));
   }
   if (is_in_flight) notes.emplace_back("the call had not returned");
   if (returned_fault) notes.emplace_back("this call returned the error");

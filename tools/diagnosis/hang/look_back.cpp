@@ -47,9 +47,10 @@ std::string first_difference(const Process& odd, const Process& usual, const Col
       !usuals.contains(first - 1)) {
     return {};
   }
-  return fmt::format("They have been out of step since collective {}, which {} issued{} and {}{}.",
-                     number_text(first), names_text({&odd}), odd.at(odds[first]->stack),
-                     names_text({&usual}), usual.at(usuals[first]->stack));
+  return fmt::format(
+      "The ranks have been out of sync since collective number {}, which {} called{} and {}{}.",
+      number_text(first), names_text({&odd}), odd.at(odds[first]->stack), names_text({&usual}),
+      usual.at(usuals[first]->stack));
 }
 
 }  // namespace
@@ -105,11 +106,11 @@ std::string own_error(const Process& one, const Process& other) {
     };
     if (error.outcome == Outcome::kHarmless || std::ranges::any_of(other.errors, is_shared))
       continue;
-    offer(error.record.time, fmt::format("met an error{}: {}", one.at(error.stack), error.text()));
+    offer(error.record.time, fmt::format("got an error{}: {}", one.at(error.stack), error.text()));
   }
   for (const NcclError& error : one.ledger.errors) {
     if (std::ranges::count(other.ledger.errors, error.code, &NcclError::code) != 0) continue;
-    offer(error.time, fmt::format("met an error{}: {}", one.at(error.stack), error.text()));
+    offer(error.time, fmt::format("got an error{}: {}", one.at(error.stack), error.text()));
   }
   if (latest.second.empty()) return {};
   return fmt::format("Unlike {}, {} into the run {} {}.", names_text({&other}),
@@ -127,7 +128,7 @@ std::vector<std::string> look_back(const Blockage& blockage) {
   // One that has yet to arrive is short in any case.
   const bool has_gone_on = blockage.kind != Blockage::Kind::kAbsent || odd.ending.is_success();
   if (odds && usuals && *odds != 0 && *odds < *usuals && has_gone_on) {
-    sentences.push_back(fmt::format("{} is {} short: it issued {}{}, and {} issued {}.",
+    sentences.push_back(fmt::format("{} is {} short: it called {}{}, and {} called {}.",
                                     capitalised(names_text({&odd})),
                                     counted(*usuals - *odds, "collective"), number_text(*odds),
                                     usual.at(line), names_text({&usual}), number_text(*usuals)));

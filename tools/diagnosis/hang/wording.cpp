@@ -14,9 +14,8 @@ using Doing = Position::Doing;
 using Kind = Blockage::Kind;
 
 constexpr const char* kKeepInStep =
-    "Make every rank issue the same collectives in the same order. Look for a branch, a "
-    "`continue`, "
-    "a caught exception or a short shard of data that only some ranks meet.";
+    "Make every rank call the same collectives in the same order. Look for an `if`, a `continue` "
+    "or a caught exception on only some ranks, or for ranks with fewer batches than the rest.";
 
 std::string subject(const Peers& peers) { return capitalised(names_text(peers)); }
 
@@ -68,11 +67,12 @@ std::string waiting_text(const Blockage& blockage, uint64_t waited_ns) {
 void say_how_it_ended(const Peers& peers, Verdict& verdict) {
   for (const Process* each : peers) {
     if (!each->has_lost_peer()) continue;
-    return verdict.because("{} gave up, and {}.", subject({each}), each->ending.text());
+    return verdict.because("{} timed out or lost its connection to another rank, and {}.",
+                           subject({each}), each->ending.text());
   }
   const Ending& ending = peers[0]->ending;
   if (ending.is_running() || ending.kind == Ending::Kind::kVanished) return;
-  verdict.because("It was then ended by {}.",
+  verdict.because("The hang ended when the process was stopped by {}.",
                   ending.interrupted()
                       ? "Ctrl-C"
                       : signal_name(ending.signal ? ending.signal->number : ending.code));
@@ -80,26 +80,30 @@ void say_how_it_ended(const Peers& peers, Verdict& verdict) {
 
 void advise_on_stack(const Process& process, Verdict& verdict) {
   if (process.position.is_exact()) return;
-  verdict.because("That line is its last call to CUDA, and it may be anywhere after that.");
+  verdict.because(
+      "The line shown is the rank's last CUDA call. It may be stuck anywhere after that.");
   if (!process.ending.is_running()) return;
-  verdict.suggest(
-      fmt::format("Its stack could not be read from here. On {}, as root:", process.host),
-      process.job.is_python ? "gpushim report " + shell_word(process.trace_path)
-                            : fmt::format("gdb -batch -ex bt -p {}", process.pid));
+  verdict.suggest(fmt::format("To see exactly where it is, run this as root on {}:", process.host),
+                  process.job.is_python ? "gpushim report " + shell_word(process.trace_path)
+                                        : fmt::format("gdb -batch -ex bt -p {}", process.pid));
 }
 
 void explain_gpu_work(const Process& process, Verdict& verdict) {
   verdict.kind = "gpu-work";
   const std::vector<Suspect>& queued = process.window.suspects;
   if (queued.empty())
-    return verdict.advise("Look in the kernel's log for an Xid: the driver itself may be stuck.");
+    return verdict.advise(
+        "Look for GPU errors (Xid lines) in the system log, with `dmesg`: the driver itself may be "
+        "stuck.");
   const bool is_one = queued.size() == 1;
-  verdict.because("The {} not seen to finish is {}{}.", is_one ? "only work" : "oldest work",
-                  queued[0].label(), process.at(queued[0].stack));
-  verdict.advise("Look for a loop that never ends, or a wait for a flag that is never set, in {}.",
-                 is_one ? "that kernel" : "the queued kernels");
+  verdict.because("The {} GPU operation that may still be running is {}{}.",
+                  is_one ? "only" : "oldest", queued[0].label(), process.at(queued[0].stack));
+  verdict.advise("Look for an infinite loop, or a wait for a flag that is never set, in {}.",
+                 is_one ? queued[0].label() + process.at(queued[0].stack)
+                        : "the kernels that were still queued");
   if (!is_one && process.settings.blame == format::Blame::kWindow) {
-    verdict.rerun("Find which of them it is:", {{{"GPUSHIM_BLAME", "sync"}}});
+    verdict.rerun("To find which kernel hangs, rerun with gpushim waiting for each one to finish:",
+                  {{{"GPUSHIM_BLAME", "sync"}}});
   }
 }
 
@@ -108,13 +112,15 @@ void explain_compiling(const Process& process, Verdict& verdict) {
   if (process.ending.is_running()) verdict.limit_to(Confidence::kPossible);
   if (process.position.source == Position::Source::kCall) {
     verdict.because(
-        "A long load is usually the driver compiling PTX, which can take many minutes.");
+        "When loading kernels takes this long, the driver is usually JIT-compiling them from PTX, "
+        "which can take many minutes.");
     verdict.advise(
-        "If the process is busy on a CPU, let it finish; a build for this GPU avoids the wait.");
+        "If the process is busy on a CPU, let it finish: it is probably compiling kernels. A build "
+        "for this GPU's architecture avoids the wait.");
   } else {
     verdict.advise(
-        "Let it finish, or raise the collectives' timeout. To spare the wait, give every rank the "
-        "same input shapes, or warm the compiler's cache first.");
+        "Let the compilation finish, or raise the collective timeout. To avoid the wait, give "
+        "every rank the same input shapes, or warm the compiler's cache first.");
   }
 }
 
@@ -135,7 +141,7 @@ void explain_absence(const Blockage& blockage, const std::string& waiting, Verdi
   const bool is_stuck = !is_working && position.doing < Doing::kCompiling && !position.is_on_cpu;
   verdict.summary =
       fmt::format("{} {}{}{}, while {}.", subject(odd), be(odd), is_stuck ? "stuck " : "",
-                  is_working ? "still at work" : doing_text(first), waiting);
+                  is_working ? "still working" : doing_text(first), waiting);
   if (position.doing == Doing::kCompiling) return explain_compiling(first, verdict);
   if (position.doing == Doing::kWaitingForGpu && !first.window.suspects.empty()) {
     return explain_gpu_work(first, verdict);
@@ -146,16 +152,21 @@ void explain_absence(const Blockage& blockage, const std::string& waiting, Verdi
   }
   if (is_working) {
     return verdict.advise(
-        "Work that one rank does alone, such as evaluation, must end within the collectives' "
-        "timeout. Share it out, or raise the timeout.");
+        "Raise the collective timeout, or split the work among the ranks. Work that one rank does "
+        "alone, such as evaluation, must finish within that timeout.");
+  }
+  if (position.is_loading_data) {
+    verdict.advise(
+        "Check the dataset's storage, and try num_workers=0 to see where loading stops: the data "
+        "loader of {} returned no batch.",
+        names_text({&first}));
+  } else {
+    verdict.advise(
+        "Find out what blocks {} {}: a slow read, a lock, or a wait for something that never "
+        "comes. If it is only slow, do that work before the job, or raise the collective timeout.",
+        names_text({&first}), position.is_exact() ? "at that line" : "after its last CUDA call");
   }
   advise_on_stack(first, verdict);
-  verdict.advise("{}", position.is_loading_data
-                           ? "Its data loader gave no batch. Check the dataset's storage, and try "
-                             "num_workers=0 to see where a worker stops."
-                           : "Find out why that line does not return on that rank: a slow read, a "
-                             "lock, or a wait for something that never comes. If it is only slow, "
-                             "do that work before the job, or raise the collectives' timeout.");
 }
 
 void explain_all_arrived(const Blockage& blockage, const std::string& waiting, Verdict& verdict) {
@@ -163,34 +174,38 @@ void explain_all_arrived(const Blockage& blockage, const std::string& waiting, V
   if (first.job.size > blockage.waiting.size()) {
     verdict.kind = "stalled-rank";
     verdict.limit_to(Confidence::kLikely);
-    verdict.summary =
-        fmt::format("{}, perhaps for a rank that left no trace here.", capitalised(waiting));
+    verdict.summary = fmt::format("{}, perhaps for a rank whose trace is missing from this report.",
+                                  capitalised(waiting));
     return verdict.advise(
-        "Gather the traces of every host in one folder, and report on that. A rank that has "
-        "none never reached CUDA.");
+        "Copy the trace files from every host into one folder, and run `gpushim report` on it. A "
+        "rank that has no trace never got as far as using CUDA.");
   }
-  verdict.summary = fmt::format("No rank is missing, yet {}.", waiting);
+  verdict.summary = fmt::format("Every rank is waiting, and none is missing: {}.", waiting);
   const auto unfinished = std::ranges::find(first.ledger.calls, false, &Collective::is_finished);
   if (unfinished == first.ledger.calls.end() && first.position.doing == Doing::kWaitingForGpu) {
     return explain_gpu_work(first, verdict);
   }
   verdict.kind = "gpu-work";
   if (unfinished != first.ledger.calls.end()) {
-    verdict.because("Every rank issued the same collectives. The oldest not seen to finish is {}.",
-                    call_text(first, *unfinished));
+    verdict.because(
+        "Every rank called the same collectives. The oldest that may not have finished is {}.",
+        call_text(first, *unfinished));
   }
   verdict.advise(
-      "Suspect the network, a link between the GPUs, or an earlier kernel that never ends on one "
-      "rank.");
+      "Check the network and the links between the GPUs, and look for an earlier kernel that never "
+      "ends on one rank.");
   if (first.ledger.calls.empty()) return;
-  verdict.rerun("See which connections NCCL makes, and where it stops:",
-                {.environment = {{"NCCL_DEBUG", "INFO"}}});
+  verdict.rerun(
+      "Rerun with NCCL's logging on, to see which connections it makes and where it stops:",
+      {.environment = {{"NCCL_DEBUG", "INFO"}}});
   // Broken peer-to-peer copies stop a job at its first collective.
   if (std::ranges::none_of(first.ledger.calls, [](const Collective& each) {
         return each.is_finished && each.kind > format::CollectiveKind::kSplit;
       })) {
-    verdict.rerun("No collective was seen to finish. If this runs, check the host's ACS and IOMMU:",
-                  {.environment = {{"NCCL_P2P_DISABLE", "1"}}});
+    verdict.rerun(
+        "No collective is known to have finished, so GPU peer-to-peer copies may be broken. Rerun "
+        "without them; if that works, check the host's PCIe ACS and IOMMU settings:",
+        {.environment = {{"NCCL_P2P_DISABLE", "1"}}});
   }
 }
 
@@ -203,7 +218,7 @@ std::string doing_text(const Process& process) {
   if (position.is_waiting())
     return (position.is_exact() || process.has_lost_peer() ? "waiting" : "last seen") + in_call;
   if (position.is_loading_data && position.is_exact()) return "in its data loader";
-  return position.is_on_cpu ? "busy on the CPU" : "outside CUDA";
+  return position.is_on_cpu ? "busy on the CPU" : "in CPU-side code";
 }
 
 Verdict hang_verdict(const Blockage& blockage, uint64_t waited_ns, Confidence confidence) {
@@ -221,18 +236,19 @@ Verdict hang_verdict(const Blockage& blockage, uint64_t waited_ns, Confidence co
     const std::string deed = blockage.instead != nullptr
                                  ? "called " + name_of(first, *blockage.instead)
                                  : be(blockage.odd) + doing_text(first);
-    verdict.summary = fmt::format("{} {}, while {}.", subject(blockage.odd), deed, waiting);
+    verdict.summary = fmt::format("The ranks are out of sync: {} {}, while {}.",
+                                  names_text(blockage.odd), deed, waiting);
     const bool is_same_line = blockage.kind == Kind::kMismatch &&
                               blockage.instead->kind == blockage.awaited->kind &&
                               first.place(verdict.stack) == usual.place(blockage.awaited->stack);
-    verdict.advise(
-        "{}", is_same_line
-                  ? "Give that call the same size, type and root on every rank: pad the tensor, or "
-                    "agree on its size first. If they should be equal, one rank has skipped a call."
-                  : kKeepInStep);
+    verdict.advise("{}", is_same_line
+                             ? "Give the collective the same tensor size, dtype and root on every "
+                               "rank: pad the tensor, or agree on its size first. If they should "
+                               "be equal, one rank has skipped a call."
+                             : kKeepInStep);
   }
   if (blockage.kind == Kind::kMismatch) {
-    verdict.because("NCCL pairs calls by their order, and each was number {} on {}.",
+    verdict.because("NCCL matches collectives by their order, and both calls were number {} on {}.",
                     number_text(blockage.awaited->number),
                     communicator_text(usual, *blockage.awaited));
   } else if (blockage.instead != nullptr) {
@@ -245,8 +261,8 @@ Verdict hang_verdict(const Blockage& blockage, uint64_t waited_ns, Confidence co
              blockage.awaited->kind == format::CollectiveKind::kCreate) {
     verdict.because("{} never joined the communicator.", subject(blockage.odd));
   } else if (blockage.awaited != nullptr) {
-    verdict.because("{} never issued its side of that call, number {} on {}.",
-                    subject(blockage.odd), number_text(blockage.awaited->number),
+    verdict.because("{} never made the matching call, number {} on {}.", subject(blockage.odd),
+                    number_text(blockage.awaited->number),
                     communicator_text(usual, *blockage.awaited));
   }
   if (!blockage.odd.empty())
@@ -257,34 +273,37 @@ Verdict hang_verdict(const Blockage& blockage, uint64_t waited_ns, Confidence co
 
 Verdict waiting_verdict(const Blockage& blockage, uint64_t waited_ns) {
   const Process& odd = *blockage.odd[0];
-  return {
-      Cause::kNone,
-      Confidence::kLikely,
-      "No failure so far: {}, for {}, which {}.",
-      waiting_text(blockage, waited_ns),
-      names_text({&odd}),
-      odd.position.silent_ns() < kShortestStall ? "is at work" : "may have nothing to send yet"};
+  return {Cause::kNone,
+          Confidence::kLikely,
+          "No failure so far: {}, for {}, which {}.",
+          waiting_text(blockage, waited_ns),
+          names_text({&odd}),
+          odd.position.silent_ns() < kShortestStall ? "is still working"
+                                                    : "may have nothing to send yet"};
 }
 
 Verdict vanished_verdict(const Blockage& blockage) {
-  Verdict verdict(
-      Cause::kKilled, Confidence::kPossible,
-      "The other ranks waited for {}, which left no record of its end. It was killed, or "
-      "it was stuck until the launcher stopped it.",
-      names_text(blockage.odd));
+  Verdict verdict(Cause::kKilled, Confidence::kPossible,
+                  "The other ranks waited for {}, which died without recording an exit status. It "
+                  "was killed, or it was stuck until the launcher stopped it.",
+                  names_text(blockage.odd));
   verdict.because("{}.", capitalised(waiting_text(blockage, 0)));
   if (blockage.odd[0]->job.is_from_elsewhere) {
     verdict.advise("If it still runs on {}, run gpushim report there to see where it is.",
                    blockage.odd[0]->host);
   }
-  verdict.rerun("Record the signal next time:", {});
+  verdict.advise(
+      "Check the launcher's log for why {} ended, and its host's system log (`dmesg`) for the OOM "
+      "killer.",
+      names_text(blockage.odd));
+  verdict.rerun("Rerun under `gpushim run`, which records the signal that kills a rank:", {});
   return verdict;
 }
 
 Verdict stuck_verdict(const Process& process, Confidence confidence) {
   const Position& position = process.position;
   Verdict verdict(Cause::kHang, confidence, "The process {} inside {} for {}.",
-                  process.ending.is_running() ? "has been" : "had hung", position.call,
+                  process.ending.is_running() ? "has been stuck" : "had hung", position.call,
                   duration_text(position.silent_ns()));
   verdict.stack = position.stack;
   if (position.doing == Doing::kCompiling) {
@@ -294,8 +313,8 @@ Verdict stuck_verdict(const Process& process, Confidence confidence) {
   } else {
     verdict.kind = "stalled-rank";
     verdict.advise(
-        "That call waits for the other ranks. Check that they were all started, and can reach this "
-        "one.");
+        "Check that all the other ranks were started and can reach this one: the call waits for "
+        "them.");
   }
   say_how_it_ended({&process}, verdict);
   return verdict;

@@ -237,7 +237,7 @@ class Start {
     if (verdict.confidence == Confidence::kPossible && ending.cause == Cause::kKilled &&
         verdict.cause != ending.cause) {
       verdict.alternatives.push_back(
-          {ending.cause, Confidence::kPossible, "It had only paused. " + ending.summary});
+          {ending.cause, Confidence::kPossible, "It was only slow, not hung. " + ending.summary});
     }
     for (Claim& claim : claims) {
       if (claim.weight < Weight::kHealthy) claim.role = Role::kFollowed;
@@ -294,13 +294,12 @@ class Start {
     } else if (alike != 0 && !process.ending.is_running()) {
       evidence.insert(evidence.begin(), counted(alike + 1, "rank") +
                                             " ended in the same way, and none shows why. The "
-                                            "launcher's log names the first that it lost.");
+                                            "launcher's log names the one that died first.");
     }
     if (process.ending.kind == Ending::Kind::kVanished && process.job.is_from_elsewhere &&
         !is_explained()) {
       verdict.limit_to(Confidence::kPossible);
-      verdict.because(
-          "If it still runs on its own host, this is only how its trace looks from here.");
+      verdict.because("It may still be running: gpushim cannot check that from another host.");
     }
   }
 
@@ -316,7 +315,7 @@ Judgement judge(const Job& job) {
   std::vector<std::string> warnings;
   const auto note_survived = [&](const Claim& claim) {
     warnings.push_back(
-        fmt::format("The job went on after {} {}: {}.", labelled({&claim.process()}),
+        fmt::format("The job continued after {} {}: {}.", labelled({&claim.process()}),
                     claim.process().ending.caught ? "had failed" : claim.process().ending.text(),
                     failure_text(claim.process(), claim.verdict)));
   };
@@ -357,7 +356,7 @@ Judgement judge(const Job& job) {
   if (const auto total = std::ranges::count_if(starts, counts);
       total > 1 && !last.verdict.is_healthy()) {
     judgement.verdict.because(
-        "{} started {} times in this run. This is start {}, the last that failed.",
+        "{} started {} times in this run. This report is about attempt {}, the last that failed.",
         last.ranks.empty() ? "A program was" : "The ranks were", total,
         std::count_if(starts.data(), &starts[chosen], counts) + 1);
   }

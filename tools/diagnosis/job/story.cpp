@@ -20,7 +20,8 @@ struct Deed {
 std::string sender_text(const Member& member, const SignalEvent& signal) {
   if (signal.pid == static_cast<int32_t>(member.process.pid)) return "itself";
   if (member.sender != nullptr) return names_text({member.sender});
-  return signal.is_from_job ? fmt::format("pid {} ({})", signal.pid, signal.name) : "outside";
+  return signal.is_from_job ? fmt::format("pid {} ({})", signal.pid, signal.name)
+                            : "outside the job";
 }
 
 void add_deeds(const Job& job, size_t index, std::vector<Deed>& deeds) {
@@ -37,7 +38,7 @@ void add_deeds(const Job& job, size_t index, std::vector<Deed>& deeds) {
     const Error* error = member.symptom.error;
     add(member.symptom.time,
         error != nullptr && (kind == Kind::kFault || ending.exceptions.empty())
-            ? "met " + error->label() + process.at(error->stack)
+            ? "got " + error->label() + process.at(error->stack)
             : "raised " + ending.exceptions[0].type + process.at(ending.exceptions[0].stack));
   }
   if (ending.is_running()) return;
@@ -66,7 +67,7 @@ std::vector<Happening> tell_story(const Job& job, const Judgement& judgement) {
     if (role != Role::kOtherStart) began = std::min(began, job.when(process, process.began));
     if (judgement.stall && role <= Role::kSame) {
       deeds.push_back(
-          {job.when(process, process.position.silent_since), index, "gave the GPU its last work"});
+          {job.when(process, process.position.silent_since), index, "last sent work to the GPU"});
     }
     if (role < Role::kHealthy) add_deeds(job, index, deeds);
   }

@@ -26,10 +26,12 @@ void cite_quiet_error(const Case& facts, Verdict& verdict) {
            each.record.time < facts.symptom.time;
   });
   if (error != errors.rend()) {
-    verdict.because("Since the last launch, {}{}.", error->text(), facts.process.at(error->stack));
+    verdict.because("After the last kernel launch, {}{}.", error->text(),
+                    facts.process.at(error->stack));
   } else if (facts.evidence.first_context) {
     verdict.rule_out(
-        "Not an earlier kernel's fault or a failed allocation: no call to the driver failed.");
+        "Not an asynchronous error from an earlier kernel, or a failed allocation: no CUDA driver "
+        "call failed.");
   }
 }
 
@@ -46,9 +48,9 @@ void blame_stray_copy(const Case& facts, std::string_view product, Verdict& verd
       continue;
     cite_libraries(facts, library.family, verdict);
     return verdict.rerun(
-        fmt::format(
-            "That {} came from LD_LIBRARY_PATH, and not with the framework. Try without it:",
-            product),
+        fmt::format("{} was loaded from LD_LIBRARY_PATH, not from the framework's own packages. "
+                    "Rerun without that folder, to see whether the error goes away:",
+                    product),
         *rerun);
   }
 }

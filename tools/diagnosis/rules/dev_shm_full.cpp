@@ -23,36 +23,39 @@ const Rule kRule([](const Case& facts) -> Proposal {
   const bool is_said = facts.exceptions.is_about(Topic::kSharedMemoryFull);
   if (!facts.symptom.gave_up() || (!is_said && !has_bus_error(facts))) return {};
   Verdict verdict(Cause::kDevShmFull, kLikely,
-                  "There was no room in /dev/shm, through which the job's processes share memory.");
+                  "The job ran out of shared memory (/dev/shm), which DataLoader workers and NCCL "
+                  "use to pass data between processes.");
   if (facts.exceptions.empty()) {
-    verdict.because("The process died of SIGBUS, as one does that writes to a full /dev/shm.");
+    verdict.because(
+        "The process died of a bus error (SIGBUS), which writing to a full /dev/shm causes.");
   } else {
     verdict.because("The framework said: {}", facts.exceptions.most_telling().headline());
   }
   const std::optional<uint64_t> size = host_of(facts).number(fact::kShmBytes);
   const uint64_t free = host_of(facts).number(fact::kShmFreeBytes).value_or(0);
   if (size)
-    verdict.because("/dev/shm holds {}, and had {} free just afterwards.", bytes_text(*size),
-                    bytes_text(free));
+    verdict.because("The size of /dev/shm is {}, and {} was free just after the failure.",
+                    bytes_text(*size), bytes_text(free));
   if (size && *size < kSmallShm && is_said) verdict.confidence = kCertain;
   if (size && *size >= kSmallShm && free < *size / 2) {
-    verdict.suggest("See what fills it. Jobs that crashed leave their files there:",
-                    "ls -lhS /dev/shm");
+    verdict.suggest(
+        "See what fills /dev/shm, and delete any files that your crashed jobs left there:",
+        "ls -lhS /dev/shm");
   } else if (size && *size >= kSmallShm) {
     if (!is_said) verdict.confidence = kPossible;
     verdict.advise(
-        "It is large, so either many batches were waiting in it (lower num_workers or "
-        "prefetch_factor), or "
-        "something deleted the job's segments, as systemd's RemoveIPC does when a user logs out.");
+        "Lower the DataLoader's num_workers or prefetch_factor. /dev/shm is large, so either many "
+        "batches were queued in it, or something deleted the job's files there, as systemd's "
+        "RemoveIPC does when a user logs out.");
   }
   if (size >= kSmallShm) {
     verdict.advise(
-        "Or enlarge /dev/shm beyond that: in a container, with `--shm-size` or its emptyDir's "
-        "limit.");
+        "Or make /dev/shm larger still: `--shm-size` in Docker, or the emptyDir's sizeLimit in "
+        "Kubernetes.");
   } else {
     advise_larger_shm(facts, verdict);
   }
-  if (!size) verdict.suggest("See its size, where the job runs:", "df -h /dev/shm");
+  if (!size) verdict.suggest("Check the size of /dev/shm where the job runs:", "df -h /dev/shm");
   return verdict;
 });
 

@@ -26,25 +26,28 @@ const Process* holder_in_job(const Case& facts, const Gpu& gpu) {
 Verdict by_compute_mode(const Case& facts, const Gpu& gpu) {
   const bool is_exclusive = gpu.record.compute_mode == kExclusiveMode;
   Verdict verdict(Cause("device-unavailable"), kCertain, "GPU {} {}.", gpu.record.ordinal,
-                  is_exclusive
-                      ? "is in exclusive mode, which admits one process, and another has it"
-                      : "is in prohibited mode, which admits no process");
+                  is_exclusive ? "is in exclusive compute mode, which allows one process at a "
+                                 "time, and another process is using it"
+                               : "is in prohibited compute mode, so no process may use it");
   cite_error(facts, verdict);
   if (!is_exclusive) {
     verdict.kind = "prohibited";
   } else if (const Process* holder = holder_in_job(facts, gpu)) {
     verdict.kind = "exclusive";
-    verdict.because("The job's own {} (pid {}) had opened it{}.", holder->name(), holder->pid,
+    verdict.because("Another process of this job, {} (pid {}), had started using that GPU{}.",
+                    holder->name(), holder->pid,
                     holder->at(holder->evidence.first_init.value_or(Stack{})));
     verdict.advise(
-        "Give each process a GPU of its own, before it makes any tensor, and keep parents and "
-        "data-loading workers off the GPU.");
+        "Assign each process its own GPU before it creates any tensor, and do not use the GPU in "
+        "the parent process or in DataLoader workers.");
   } else {
     verdict.kind = "exclusive";
-    verdict.suggest("See who has it, and choose a free GPU with CUDA_VISIBLE_DEVICES:",
-                    "nvidia-smi");
+    verdict.suggest(
+        "See which process is using the GPU, and choose a free one with CUDA_VISIBLE_DEVICES:",
+        "nvidia-smi");
   }
-  verdict.suggest("Or let processes share it:",
+  verdict.suggest(is_exclusive ? "Or let processes share the GPU:"
+                               : "Put the GPU back in its default compute mode:",
                   "sudo nvidia-smi -c DEFAULT" + (gpu.uuid.empty() ? "" : " -i " + gpu.uuid));
   return verdict;
 }
@@ -65,14 +68,17 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (code == kUnavailable) {
     verdict.confidence = kLikely;
     verdict.summary =
-        "The GPU would not take this process. It may need a reset after an earlier fault, or be a "
+        "The GPU is busy or unavailable. It may need a reset after an earlier error, or be a "
         "virtual GPU with no licence.";
     if (gpu != nullptr)
-      verdict.rule_out("Not exclusive mode: GPU {} admits any number of processes.",
+      verdict.rule_out("Not exclusive compute mode: GPU {} allows any number of processes.",
                        gpu->record.ordinal);
-    verdict.suggest("See whether it shows an error, or is full of other processes:", "nvidia-smi");
-    suggest_kernel_log(facts, "Look for an Xid, and then reset the GPU or reboot:", "nvrm",
-                       verdict);
+    verdict.suggest("Check whether the GPU shows an error, or is full of other processes:",
+                    "nvidia-smi");
+    suggest_kernel_log(facts,
+                       "Look for GPU errors (lines with \"Xid\") in the system log, and then reset "
+                       "the GPU or reboot:",
+                       "nvrm", verdict);
     return verdict;
   }
   verdict.kind = "mps";

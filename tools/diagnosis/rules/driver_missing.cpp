@@ -11,10 +11,12 @@ void weigh_driver_capabilities(const Case& facts, Verdict& verdict) {
       contains(given, "compute") || given == "all")
     return;
   if (!given.empty())
-    verdict.because("NVIDIA_DRIVER_CAPABILITIES={} lacks `compute`, which brings in libcuda.",
-                    given);
+    verdict.because(
+        "NVIDIA_DRIVER_CAPABILITIES={} lacks `compute`, without which the container gets no "
+        "libcuda.",
+        given);
   verdict.advise(
-      "If it has the GPUs already, set NVIDIA_DRIVER_CAPABILITIES=compute,utility in its "
+      "If the container already has GPUs, set NVIDIA_DRIVER_CAPABILITIES=compute,utility in its "
       "environment{}.",
       container == "docker" ? ", and with `runtime: nvidia` also NVIDIA_VISIBLE_DEVICES=all" : "");
 }
@@ -29,20 +31,19 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (!is_quoted && !facts.ending.may_be_due_to(load->time)) return {};
   Verdict verdict(
       Cause::kDriverMissing, is_quoted || facts.ending.confirms(load->time) ? kCertain : kLikely,
-      "NVIDIA's driver is not there: {} could not be loaded.", base_name(load->missing));
+      "The NVIDIA driver was not found: {} could not be loaded.", base_name(load->missing));
   verdict.stack = load->stack;
   if (!load->loader_text.empty()) verdict.because("The loader said: {}", load->loader_text);
   verdict.rule_out(
-      "Not the driver's version, although the CUDA runtime calls a missing driver "
-      "\"insufficient\".");
+      "Not an old driver: CUDA also says \"driver version is insufficient\" when there is none.");
 
   const auto is_real_name = [](const Load& each) {
     return base_name(each.missing) == "libcuda.so.1";
   };
   if (!facts.process.variable("WSL_DISTRO_NAME").empty()) {
     verdict.rerun(
-        "Under WSL the driver comes from Windows, so install none inside it. Put its folder on the "
-        "library path:",
+        "Under WSL the driver comes from Windows, so do not install one in Linux. Rerun with its "
+        "folder on the library path:",
         {.environment = {
              {"LD_LIBRARY_PATH", "/usr/lib/wsl/lib", Variable::Change::kPrependFolder}}});
   } else if (base_name(load->missing) == "libcuda.so" &&
@@ -54,13 +55,15 @@ const Rule kRule([](const Case& facts) -> Proposal {
     weigh_driver_capabilities(facts, verdict);
   } else if (facts.evidence.kernel_module.empty()) {
     verdict.advise(
-        "Install NVIDIA's driver, which no toolkit or wheel includes.{}",
+        "Install the NVIDIA driver: neither the CUDA toolkit nor a pip package includes it.{}",
         facts.process.ran_on_windows ? "" : " In a container, start it with --gpus all.");
   } else {
-    verdict.because("The kernel's module, {}, is loaded.", facts.evidence.kernel_module);
+    verdict.because("The NVIDIA kernel module, version {}, is loaded.",
+                    facts.evidence.kernel_module);
     verdict.advise(
         "In a container, start it with --gpus all, and with compute among "
-        "NVIDIA_DRIVER_CAPABILITIES. On a host, install the driver's libraries of that version.");
+        "NVIDIA_DRIVER_CAPABILITIES. On a host, install the libraries of NVIDIA driver {}.",
+        facts.evidence.kernel_module);
   }
   return verdict;
 });

@@ -28,9 +28,9 @@ std::optional<Need> unmet_need(const Case& facts, Version driver) {
       !called("cuDriverGetVersion") || !called("cuGetExportTable") || called("cuInit")) {
     return {};
   }
-  return Need{
-      {driver.major + 1, 0},
-      "A CUDA runtime that is linked in asked the driver for its version, and went no further."};
+  return Need{{driver.major + 1, 0},
+              "A statically linked CUDA runtime checked the driver's version, and then did not "
+              "start CUDA."};
 }
 
 Proposal lacks_call(const Case& facts, const Error& error) {
@@ -38,10 +38,13 @@ Proposal lacks_call(const Case& facts, const Error& error) {
                           error.record.kind != format::EventKind::kModuleLoad &&
                           !error.call.starts_with("cuLink");
   if (error.code != kCallRequiresNewerDriver && !is_unbound) return {};
-  Verdict verdict(Cause::kDriverTooOld, kCertain, "The driver is too old for {}.", error.call);
+  Verdict verdict(Cause::kDriverTooOld, kCertain, "The NVIDIA driver is too old to support {}.",
+                  error.call);
   cite_error(facts, verdict);
   cite_driver(facts, verdict);
-  verdict.advise("Upgrade the driver, or use a build for the CUDA that it supports.");
+  verdict.advise(
+      "Upgrade the driver, or install a build of the program for the CUDA version that "
+      "`nvidia-smi` shows.");
   return verdict;
 }
 
@@ -58,13 +61,14 @@ const Rule kRule([](const Case& facts) -> Proposal {
                       facts.ending.may_be_due_to(loaded->seen);
   if (!need || (!is_said && !may_be)) return {};
 
-  Verdict verdict(
-      Cause::kDriverTooOld, is_said ? kCertain : kLikely,
-      "The program needs a driver for CUDA {} or later, and this one supports up to {}.",
-      need->cuda.major >= 11 ? std::to_string(need->cuda.major) : need->cuda.text(), driver.text());
+  Verdict verdict(Cause::kDriverTooOld, is_said ? kCertain : kLikely,
+                  "The NVIDIA driver is too old: the program needs a driver for CUDA {} or later, "
+                  "and this one supports up to {}.",
+                  need->cuda.major >= 11 ? std::to_string(need->cuda.major) : need->cuda.text(),
+                  driver.text());
   verdict.evidence.push_back(need->evidence);
   cite_driver(facts, verdict);
-  verdict.rule_out("Not a missing driver, which gives the same message.");
+
   const std::optional<uint32_t> branch = oldest_driver_branch_for(need->cuda);
   verdict.advise("Upgrade the driver{}, or install the program's build for CUDA {} or older.",
                  branch ? fmt::format(" to {} or later", *branch) : "", driver.text());

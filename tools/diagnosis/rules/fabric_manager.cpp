@@ -11,7 +11,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
   const std::string& release = facts.evidence.kernel_module;
   Verdict verdict(
       Cause("fabric-manager"), managers == 0 && switches != 0 ? kCertain : kLikely,
-      "NVIDIA Fabric Manager {}, and GPUs that are joined by NVSwitch cannot start without it.",
+      "NVIDIA Fabric Manager {}, and GPUs connected by NVSwitch cannot start without it.",
       managers > 0 ? "has not finished setting up this host" : "is not running on this host");
   cite_error(facts, verdict);
   if (switches != 0)
@@ -20,20 +20,19 @@ const Rule kRule([](const Case& facts) -> Proposal {
     verdict.because("{} named nv-fabricmanager is running.",
                     *managers == 0 ? "No process" : "A process");
   if (managers.value_or(0) == 0) {
-    verdict.suggest(
-        fmt::format("On the host, not in a container, install nvidia-fabricmanager of exactly the "
-                    "driver's version{}, and start it:",
-                    release.empty() ? "" : ", " + release),
-        "sudo systemctl enable --now nvidia-fabricmanager");
+    verdict.suggest(fmt::format("On the host, not in a container, install nvidia-fabricmanager of "
+                                "exactly the driver's version{}, and start it:",
+                                release.empty() ? "" : ", " + release),
+                    "sudo systemctl enable --now nvidia-fabricmanager");
   }
   verdict.suggest(
-      "If it is installed, see why it has not started. An upgrade often leaves it at another "
-      "version than the driver:",
+      "If Fabric Manager is installed, read its log. After an upgrade, its version often no longer "
+      "matches the driver's:",
       "journalctl -u nvidia-fabricmanager -n 30");
   if (switches == 0) {
     verdict.advise(
-        "In a virtual machine that has only some of such a host's GPUs, this is the provider's to "
-        "fix.");
+        "In a virtual machine that has only some of the host's GPUs, ask the cloud provider to fix "
+        "this.");
   }
   return verdict;
 });

@@ -48,7 +48,7 @@ void describe_from_outside(const FailedRequest& request, Verdict& verdict) {
         request.free_bytes ? ", with " + bytes_text(*request.free_bytes) + " free on the GPU" : "");
   }
   if (const std::string owners = owners_text(request.device, request.moment); !owners.empty()) {
-    verdict.because("In this process: {}.", owners);
+    verdict.because("GPU memory held in this process: {}.", owners);
   }
   if (!facts.exceptions.is_about(Topic::kGpuOutOfMemory)) return;
   // Its advice comes last, so half of the message would mislead.
@@ -134,7 +134,7 @@ const MemoryHolder* FailedRequest::grown_pool() const {
 std::string FailedRequest::text() const {
   const std::string who = error != nullptr ? error->call : "the framework";
   if (bytes != 0 && !is_for_handle()) return who + " asked for " + bytes_text(bytes);
-  return who + (error != nullptr ? " failed" : " found no room");
+  return who + (error != nullptr ? " failed" : " could not allocate");
 }
 
 void FailedRequest::describe(Verdict& verdict) const {
@@ -149,14 +149,19 @@ void FailedRequest::describe(Verdict& verdict) const {
   if (pool == nullptr) return;
   if (verdict.cause != Cause::kGrowthFragmented) {
     verdict.because(
-        "The shim made {}'s pool grow in regions, and it might have fitted in one piece.",
+        "gpushim made {} reserve GPU memory in several pieces. The job might have fitted with the "
+        "usual single piece.",
         pool->owner);
   }
-  verdict.rerun("See whether growth is why, with the pool in one piece (GPUSHIM_GROWTH=off):",
-                {{{"GPUSHIM_GROWTH", "off"}}});
+  verdict.rerun(
+      fmt::format("Rerun with {} reserving its memory in one piece, as it does without gpushim. If "
+                  "the job then fits, keep this setting (GPUSHIM_GROWTH=off):",
+                  pool->owner),
+      {{{"GPUSHIM_GROWTH", "off"}}});
   if (facts.process.settings.growth != format::Growth::kOn) return;
-  verdict.rerun("Or cut the pool's regions to what its arrays need (GPUSHIM_GROWTH=strict):",
-                {{{"GPUSHIM_GROWTH", "strict"}}});
+  verdict.rerun(
+      "Or have gpushim keep each piece no larger than its tensor needs (GPUSHIM_GROWTH=strict):",
+      {{{"GPUSHIM_GROWTH", "strict"}}});
 }
 
 }  // namespace gpushim::rules

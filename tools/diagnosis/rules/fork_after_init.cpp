@@ -24,22 +24,22 @@ std::string where_initialised(const Process& process) {
 // `parent` is null if it left no trace.
 Verdict explain(const Process* parent, const Process& child, Confidence confidence) {
   Verdict verdict(Cause::kForkAfterInit, confidence,
-                  "A forked child tried to use CUDA after its parent had started it, which the "
-                  "driver does not allow.");
+                  "A forked subprocess tried to use CUDA after its parent had initialized CUDA, "
+                  "which is not allowed.");
   if (const Error* error = error_from_inherited_driver(child)) {
     verdict.because("In pid {}, forked from pid {}, {}.", child.pid, child.evidence.initialised_by,
                     error->text());
   }
   const Stack started = parent != nullptr ? parent->evidence.first_init.value_or(Stack{}) : Stack{};
   if (!started.empty())
-    verdict.because("The parent started CUDA at {}.", where_initialised(*parent));
+    verdict.because("The parent initialized CUDA at {}.", where_initialised(*parent));
   // Where the child used it, if that is known.
   const bool has_own_line = parent != &child && !child.ending.exceptions.empty();
   verdict.stack = has_own_line ? child.ending.exceptions[0].stack : started;
-  verdict.rule_out("Not the driver or the GPU, which the parent could use.");
+
   verdict.advise(
-      "Start children with spawn, as in multiprocessing.set_start_method(\"spawn\"), keep them off "
-      "the GPU, or put off the parent's first use of CUDA until after the fork.");
+      "Start subprocesses with spawn: multiprocessing.set_start_method(\"spawn\"). Or do not use "
+      "the GPU in them, or delay the parent's first use of CUDA until after the fork.");
   return verdict;
 }
 

@@ -17,18 +17,12 @@ void clear_gpu(const Case& facts, Verdict& verdict) {
     return it.outcome == Outcome::kIgnored || it.broke_context;
   };
   if (std::ranges::any_of(process.errors, casts_doubt)) return;
-  if (process.activity.launches != 0) {
-    verdict.rule_out("Not the GPU or its driver, which accepted {} and reported no fault.",
-                     counted(process.activity.launches, "launch", "launches"));
-  } else if (facts.evidence.first_context) {
-    verdict.rule_out("Not the GPU or its driver: the program opened {} without error.",
-                     model_text(facts, facts.evidence.first_context->device));
-  }
-  if (std::ranges::any_of(process.memory.devices, &DeviceMemory::peak_bytes) &&
-      std::ranges::count(process.errors, kOutOfMemory, &Error::code) == 0 &&
-      !facts.exceptions.is_about(Topic::kOutOfMemory)) {
-    verdict.rule_out("Not GPU memory, however much was held: no allocation failed.");
-  }
+  if (process.activity.launches == 0 && !facts.evidence.first_context) return;
+  const bool had_memory = std::ranges::any_of(process.memory.devices, &DeviceMemory::peak_bytes) &&
+                          std::ranges::count(process.errors, kOutOfMemory, &Error::code) == 0 &&
+                          !facts.exceptions.is_about(Topic::kOutOfMemory);
+  verdict.rule_out("Not a GPU problem: the driver reported no fault{}.",
+                   had_memory ? ", and no GPU allocation failed" : "");
 }
 
 const Rule kRule([](const Case& facts) -> Proposal {
@@ -42,8 +36,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (!ended_itself || facts.symptom.kind == Symptom::Kind::kSignal || may_be_in_call ||
       facts.process.failure || !facts.process.has_every_error)
     return {};
-  Verdict verdict(Cause::kFrameworkError, kLikely,
-                  "The program {}, not because of CUDA: none of its errors was outstanding.",
+  Verdict verdict(Cause::kFrameworkError, kLikely, "The program {}, not because of a CUDA error.",
                   ending.text());
   if (!exceptions.empty()) {
     const Proposal known = by_known_message(facts);
@@ -60,37 +53,40 @@ const Rule kRule([](const Case& facts) -> Proposal {
     if (is_known) {
       verdict = *known;
     } else {
-      verdict.because("No call to the driver {}.",
-                      exceptions.is_about(Topic::kCudaError) ? "failed" : "caused it");
-      verdict.advise("Start from that line; the program printed the rest.");
+      if (exceptions.is_about(Topic::kCudaError))
+        verdict.because(
+            "No CUDA driver call failed, so the error came from a layer above the driver.");
+      verdict.advise(
+          "Debug this as an ordinary exception in the program, starting where it was raised.");
     }
     if (&exceptions.most_telling() != &exceptions.back() &&
         exceptions.back().headline() != verdict.summary)
-      verdict.because("It began as {}", exceptions.back().headline());
+      verdict.because("The original exception was {}", exceptions.back().headline());
   } else {
-    verdict.advise("{}", ending.crash_stack.empty()
-                             ? "Read the program's own error message, at the end of its output."
-                             : "Start from the line where it crashed, and the end of its output.");
+    verdict.advise(
+        "{}", ending.crash_stack.empty()
+                  ? "Read the program's own error message, at the end of its output."
+                  : "Look at the line where the program crashed, and at the end of its output.");
     if (may_hide_bad_launch(facts)) {
       verdict.summary =
-          fmt::format("The program {}, and no call to the driver had failed.", ending.text());
+          fmt::format("The program {}, and no CUDA driver call had failed.", ending.text());
       verdict.advise(
-          "If that says `invalid configuration argument`, a launch's grid or block was 0 or too "
-          "large. "
-          "A runtime before CUDA 13 refuses that itself, where gpushim cannot see it.");
+          "If the message is `invalid configuration argument`, a kernel's grid or block size was 0 "
+          "or too large. Before CUDA 13, gpushim cannot see that error.");
     }
   }
   for (const Error& error : facts.process.errors) {
     if (error.outcome == Outcome::kRecovered && !error.broke_context &&
         error.request().refusal != format::Refusal::kStrict) {
-      verdict.because("Earlier, {}, but the program went on from it.", error.text());
+      verdict.because("Earlier, {}, but the program recovered from that.", error.text());
     }
   }
   if (exceptions.relevance() == Relevance::kStated) {
     verdict.confidence = kPossible;
   } else if (ending.left_no_stack() && exceptions.empty()) {
     verdict.confidence = kPossible;
-    verdict.because("Windows left no stack, so a crash inside a CUDA library would look the same.");
+    verdict.because(
+        "Windows gave no stack trace, so a crash inside a CUDA library would look the same.");
     cite_libraries(facts, nullptr, verdict);
   } else if (verdict.kind.empty() || verdict.kind == "no-gpu-operation") {
     clear_gpu(facts, verdict);

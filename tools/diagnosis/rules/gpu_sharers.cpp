@@ -99,7 +99,7 @@ void GpuSharers::describe(Verdict& verdict) const {
     const char* context = processes.size() > 1 ? "a CUDA context each" : "a CUDA context";
     verdict.because("This job's {} had {} on the same GPU{}.", labelled(processes),
                     bytes != 0 ? bytes_text(bytes) : context,
-                    line->first.empty() ? "" : ", put there by " + line->first);
+                    line->first.empty() ? "" : ", allocated at " + line->first);
   }
   std::vector<std::string> others;
   for (const DeviceUser& user : strangers_) {
@@ -108,8 +108,8 @@ void GpuSharers::describe(Verdict& verdict) const {
                                  user.bytes == 0 ? "" : " with " + bytes_text(user.bytes)));
   }
   if (others.empty()) return;
-  verdict.because("On the GPU{}: {}.", is_told_apart_ ? "" : ", perhaps with this process",
-                  joined(others, ", "));
+  verdict.because("{} on the GPU{}: {}.", is_told_apart_ ? "Other processes" : "Processes",
+                  is_told_apart_ ? "" : " (one may be this process)", joined(others, ", "));
 }
 
 void GpuSharers::advise(uint64_t elsewhere, bool is_sole_fix, Verdict& verdict) const {
@@ -117,18 +117,17 @@ void GpuSharers::advise(uint64_t elsewhere, bool is_sole_fix, Verdict& verdict) 
       relatives_, [](const Relative& each) { return each.process->rank.has_value(); });
   if (are_ranks && facts_.evidence.has_pytorch) {
     verdict.advise(
-        "Keep the other ranks off GPU {}: call torch.cuda.set_device(local_rank) before that line, "
-        "and give torch.load map_location=\"cpu\".",
+        "Keep the other ranks off GPU {}: call torch.cuda.set_device(local_rank) before any other "
+        "use of CUDA, and pass map_location=\"cpu\" to torch.load.",
         ordinal_);
   } else if (!relatives_.empty()) {
     verdict.advise("Give each of the job's processes a GPU of its own, with CUDA_VISIBLE_DEVICES.");
   }
   if (!relatives_.empty() && (relatives_bytes() > elsewhere / 2 || !is_sole_fix)) return;
   verdict.suggest(is_sole_fix
-                      ? "Stop them, or choose another GPU with CUDA_VISIBLE_DEVICES. To see "
-                        "who is there now:"
-                      : fmt::format("Or get back the {} that others hold. To see who is "
-                                    "there now:",
+                      ? "Stop the other processes on the GPU, or choose another GPU with "
+                        "CUDA_VISIBLE_DEVICES. This lists them:"
+                      : fmt::format("Or free the {} that other processes hold. This lists them:",
                                     bytes_text(elsewhere)),
                   "nvidia-smi");
 }

@@ -31,44 +31,43 @@ void say_what_it_did(const Case& facts, const Error& error, const std::string& w
   const bool is_python = error.stack.python != nullptr;
   if (error.code != kUnsupported && !contains(call, "Memcpy")) {
     verdict.summary = known_cuda_error(error.code)->meaning;
-    verdict.because("That was inside {}.", where);
+    verdict.because("That happened during {}.", where);
     verdict.advise("{}", known_cuda_error(error.code)->next_step);
   } else if (contains(call, "Synchronize") || contains(call, "Query") || contains(call, "Memcpy")) {
     verdict.kind = "wait";
     verdict.summary = fmt::format(
-        "The program waited for the GPU inside {}. Nothing runs during a capture, so that is not "
-        "allowed.",
-        where);
-    verdict.advise("{}", is_python ? "Move that out of the capture. `.item()`, `.cpu()`, printing "
-                                     "a tensor, `if tensor`, a boolean "
-                                     "mask and a copy from the CPU all wait."
-                                   : "Move that out of the capture, or use its asynchronous form "
-                                     "on the capturing stream.");
+        "The program synchronized with the GPU during {}, which is not allowed.", where);
+    verdict.advise(
+        "{}", is_python
+                  ? "Move the synchronizing call out of the capture. `.item()`, `.cpu()`, printing "
+                    "a tensor, `if tensor`, a boolean mask and a copy from the CPU all synchronize."
+                  : "Move the synchronizing call out of the capture, or use its asynchronous form "
+                    "on the capturing stream.");
   } else if (error.is_allocation() || contains(call, "Alloc") || contains(call, "Free") ||
              error.handle || contains(call, "Load")) {
     verdict.kind = "allocation";
-    verdict.summary = fmt::format("The program {} inside {}, which is not allowed.",
+    verdict.summary = fmt::format("The program {} during {}, which is not allowed.",
                                   contains(call, "Load")   ? "loaded a kernel"
                                   : contains(call, "Free") ? "freed memory"
                                                            : "allocated memory",
                                   where);
     verdict.advise(
-        "Run the same step a few times before the capture, on a side stream, so that libraries "
-        "have made "
-        "their handles, workspaces and kernels. Allocate any other buffer beforehand.");
+        "Warm up before the capture: run the same step a few times on a side stream, so that "
+        "libraries have created their handles and workspaces and loaded their kernels. Allocate "
+        "any other buffer beforehand.");
   } else {
     verdict.summary =
-        fmt::format("The program called {} inside {}, which is not allowed.", call, where);
+        fmt::format("The program called {} during {}, which is not allowed.", call, where);
     verdict.advise("Move that call out of the capture.");
   }
   const std::optional<Capture>& capture = facts.evidence.capture;
   if (capture && capture->was_alone && capture->time <= error.record.time &&
       capture->thread != error.record.thread && error.code == kUnsupported) {
-    verdict.because("The call came from thread {}, and the capture is thread {}'s.",
+    verdict.because("The call came from thread {}, while thread {} was capturing.",
                     error.record.thread, capture->thread);
     verdict.advise(
-        "If that thread has nothing to do with the graph, as a data loader's has not, capture in "
-        "thread-local mode{}.",
+        "The call came from another thread. If that is unrelated to the graph, like a DataLoader's "
+        "thread, capture in thread-local mode{}.",
         facts.evidence.has_pytorch ? ": `capture_error_mode=\"thread_local\"`" : "");
   }
 }
@@ -86,7 +85,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
                   "the capture of a CUDA graph" + (at.empty() ? "" : " that began" + at), verdict);
   if (std::ranges::any_of(error.stack.python_frames(),
                           [](auto& it) { return contains(it.file, "/vllm/"); }))
-    verdict.advise("vLLM runs without graphs if given `--enforce-eager`.");
+    verdict.advise("vLLM runs without CUDA graphs if given `--enforce-eager`.");
   return verdict;
 });
 

@@ -18,13 +18,13 @@ const Rule kRule([](const Case& facts) -> Proposal {
   const bool had_room =
       request->has_pool() && request->device.pool->largest_free_bytes < request->bytes;
   Verdict verdict(Cause::kGrowthFragmented, had_room ? kLikely : kPossible,
-                  "{}'s pool on GPU {} ran out of room, and the shim may be why: it made the pool "
-                  "grow, to {} in {}, and an array must fit within one region.",
+                  "{} ran out of memory on GPU {}, and gpushim may be why: it made the framework "
+                  "reserve memory gradually ({} in {}), and a tensor must fit within one piece.",
                   pool->owner, request->device.device, bytes_text(regions.bytes),
-                  counted(regions.blocks, "region"));
+                  counted(regions.blocks, "piece"));
   request->describe(verdict);
   verdict.advise("If it still fails, the job needs a smaller batch or model{}.",
-                 request->was_gpu_full() ? "" : ", or a higher cap on the pool");
+                 request->was_gpu_full() ? "" : ", or a higher memory limit in the framework");
   return verdict;
 });
 

@@ -12,18 +12,19 @@ struct Defect {
 };
 
 constexpr Defect kDefects[] = {
-    {214, "met an error in its memory that ECC could not correct", nullptr},
-    {220, "met an error on NVLink that could not be corrected", nullptr},
-    {226, "met an error that the hardware contained",
+    {214, "had an uncorrectable ECC error in its memory, which is a hardware fault", nullptr},
+    {220, "had an uncorrectable NVLink error, which is a hardware fault", nullptr},
+    {226, "stopped the job's work after an error, probably in its hardware",
      "A kernel's invalid access to another GPU's memory over NVLink gives this error too."},
-    {911, "was told of an error by a device that it shares memory with",
+    {911, "got an error from another device that it shares memory with",
      "The fault lies in that other device, or in its driver."},
 };
 
 void cite_gpu(const Case& facts, const Gpu& gpu, Verdict& verdict) {
   const std::string& host = facts.process.host;
-  verdict.because("It is the {} at PCI address {}{}, {}. nvidia-smi may give it another number.",
-                  gpu.name, gpu.pci_address, host.empty() ? "" : " on " + host, gpu.uuid);
+  verdict.because(
+      "The GPU is the {} at PCI address {}{}, {}. nvidia-smi may number it differently.", gpu.name,
+      gpu.pci_address, host.empty() ? "" : " on " + host, gpu.uuid);
 }
 
 // The log is the whole host's, so an Xid counts only for the GPU that failed, or if none would
@@ -48,7 +49,7 @@ const Rule kByXid([](const Case& facts) -> Proposal {
     Verdict verdict(Cause::kHardware, symptom.is_fault() ? kCertain : kLikely, "{}",
                     known->meaning);
     verdict.kind = "xid";
-    verdict.because("The kernel's log has: {}", clipped(xid.text, 200));
+    verdict.because("The system log (dmesg) has: {}", clipped(xid.text, 200));
     if (is_its) cite_gpu(facts, *gpu, verdict);
     if (error != nullptr) verdict.because("That is why {}.", error->text());
     verdict.advise("{}", known->next_step);
@@ -67,12 +68,15 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (gpu != nullptr) cite_gpu(facts, *gpu, verdict);
   if (defect->doubt != nullptr) verdict.evidence.emplace_back(defect->doubt);
   if (defect->doubt == nullptr)
-    verdict.rule_out("Not the program: no kernel can cause this error.");
-  suggest_kernel_log(facts, "See what the kernel's driver logged:", "xid", verdict);
+    verdict.rule_out("Not a bug in your code: no CUDA kernel can cause this error.");
+
   verdict.suggest(
-      "Reset the GPU once it is idle, and have it replaced if the error returns:",
+      "Run the job on another GPU. Reset this one once it is idle, and have it replaced if the "
+      "error returns:",
       fmt::format("{}nvidia-smi --gpu-reset{}", facts.process.ran_on_windows ? "" : "sudo ",
                   gpu != nullptr && !gpu->uuid.empty() ? " -i " + gpu->uuid : ""));
+  suggest_kernel_log(
+      facts, "See the driver's own error reports (Xid lines) in the system log:", "xid", verdict);
   return verdict;
 });
 

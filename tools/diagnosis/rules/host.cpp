@@ -119,21 +119,20 @@ bool advise_asking_for_gpu(const Case& facts, Verdict& verdict) {
         "SLURM_GPUS_ON_NODE.",
         surveyed(facts).variable("SLURM_JOB_ID"));
     verdict.advise(
-        "Ask for one, on a partition that has them: `#SBATCH --gpus=1`, or `--gres=gpu:1`. "
-        "Those lines must come before the script's first command.");
+        "Request a GPU, on a partition that has them: `#SBATCH --gpus=1`, or `--gres=gpu:1`. Those "
+        "lines must come before the script's first command.");
   } else if (container == "apptainer") {
     verdict.advise(
-        "It ran in an Apptainer or Singularity container, which needs `--nv` to have the GPUs.");
+        "Start the Apptainer or Singularity container with `--nv`, which gives it the GPUs.");
   } else if (container == "kubernetes") {
     verdict.advise(
-        "It ran in a Kubernetes pod. Give its container `resources.limits: {{nvidia.com/gpu: 1}}`, "
-        "and `runtimeClassName: nvidia` where that is not the default.");
+        "Request a GPU for the Kubernetes pod: give its container `resources.limits: "
+        "{{nvidia.com/gpu: 1}}`, and `runtimeClassName: nvidia` where that is not the default.");
   } else if (container == "podman") {
-    verdict.advise("It ran under Podman: start it with `--device nvidia.com/gpu=all`.");
+    verdict.advise("Start the Podman container with `--device nvidia.com/gpu=all`.");
   } else if (container == "docker") {
     verdict.advise(
-        "It ran under Docker: start it with `--gpus all`, or in Compose `gpus: all`. The host "
-        "needs "
+        "Start the Docker container with `--gpus all`, or in Compose `gpus: all`. The host needs "
         "the driver and the NVIDIA Container Toolkit.");
   } else {
     return false;
@@ -147,11 +146,10 @@ void cite_host_memory(const Case& facts, Verdict& verdict) {
   const std::optional<uint64_t> total = host.number(fact::kHostBytes);
   if (limit && (!total || limit < total)) {
     const std::optional<uint64_t> peak = host.number(fact::kMemoryPeak);
-    verdict.because("The job's cgroup allows it {} of host memory{}.", bytes_text(*limit),
+    verdict.because("The job's memory limit (cgroup) is {} of CPU RAM{}.", bytes_text(*limit),
                     peak ? ", and its use peaked at " + bytes_text(*peak) : "");
   } else if (total) {
-    verdict.because("The host has {} of memory, and the job has no lower limit.",
-                    bytes_text(*total));
+    verdict.because("The host has {} of RAM, and the job has no lower limit.", bytes_text(*total));
   }
 }
 
@@ -168,11 +166,11 @@ void advise_more_host_memory(const Case& facts, Verdict& verdict) {
                        : is_limited && !container.empty() ? "Raise the container's `--memory`."
                        : is_under(facts, "WSL_DISTRO_NAME")
                            ? "Raise `memory` in `.wslconfig`: WSL gets half of the RAM."
-                       : is_limited ? "Raise the cgroup's limit."
+                       : is_limited ? "Raise the job's memory limit (its cgroup's memory.max)."
                                     : "Add RAM or swap to the host.");
   verdict.advise(
-      "Or use less: fewer data-loading workers, no offloading to the CPU, and not a copy of the "
-      "model or the data in each process.");
+      "Or use less RAM: use fewer DataLoader workers, turn off CPU offloading, and avoid loading a "
+      "copy of the model or the data in each process.");
 }
 
 void advise_larger_shm(const Case& facts, Verdict& verdict) {
@@ -189,8 +187,7 @@ void advise_larger_shm(const Case& facts, Verdict& verdict) {
   } else {
     verdict.advise(
         "Enlarge /dev/shm: `docker run --shm-size=8g`; in Kubernetes, an emptyDir with `medium: "
-        "Memory` "
-        "mounted there; on a host, `sudo mount -o remount,size=8G /dev/shm`.");
+        "Memory` mounted there; on a host, `sudo mount -o remount,size=8G /dev/shm`.");
   }
 }
 

@@ -23,17 +23,19 @@ const Remark kRemark([](const Case& facts, Verdict& verdict) {
   if (verdict.kind != "host-memory" && has_cgroup_killed(facts)) {
     verdict.kind = "host-memory";
     verdict.confidence = kLikely;
-    verdict.summary = "The kernel killed the process because the job ran out of host memory.";
+    verdict.summary =
+        "The Linux OOM killer ended the process: the job ran out of CPU RAM (not GPU memory).";
     verdict.evidence.clear();
-    verdict.because(
-        "Its cgroup has had {} for want of memory.",
-        counted(host.number(fact::kMemoryKills).value_or(0), "process killed", "processes killed"));
+    verdict.because("The OOM killer has ended {} in the job's cgroup.",
+                    counted(host.number(fact::kMemoryKills).value_or(0), "process", "processes"));
   }
   if (verdict.kind != "host-memory") return cite_host_memory(facts, verdict);
   cite_host_memory(facts, verdict);
   verdict.advice.clear();
   advise_more_host_memory(facts, verdict);
-  suggest_kernel_log(facts, "See what it held:", "killed process", verdict);
+  suggest_kernel_log(facts,
+                     "See how much RAM the process was using, in the system log:", "killed process",
+                     verdict);
 });
 
 }  // namespace

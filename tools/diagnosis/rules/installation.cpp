@@ -36,7 +36,7 @@ std::string loaded_text(const Case& facts, const Library& library) {
   const std::string origin = !library.needed_by.empty()
                                  ? ", because " + library.needed_by + " is linked to it"
                              : at.empty() ? ""
-                                          : ", asked for" + at;
+                                          : ", requested" + at;
   return fmt::format("Loaded {}{}.", library.text(), origin);
 }
 
@@ -67,15 +67,16 @@ void cite_error(const Case& facts, Verdict& verdict) {
   const Handle* handle = facts.symptom.failed_handle();
   const std::optional<uint64_t> free = free_at_handle(facts);
   if (free && handle->free_before && handle->free_before != free) {
-    sentence += fmt::format(", with {} free before and {} after", bytes_text(*handle->free_before),
-                            bytes_text(*free));
+    sentence += fmt::format(", with {} of GPU memory free before and {} after",
+                            bytes_text(*handle->free_before), bytes_text(*free));
   } else if (free) {
-    sentence += fmt::format(", with {} free", bytes_text(*free));
+    sentence += fmt::format(", with {} of GPU memory free", bytes_text(*free));
   }
   const Error* inner = handle != nullptr ? facts.symptom.driver_error : nullptr;
-  verdict.because("{}{}.", sentence, inner != nullptr ? "; inside it, " + inner->text() : "");
+  verdict.because("{}{}.", sentence,
+                  inner != nullptr ? "; inside that call, " + inner->text() : "");
   if (handle_had_memory(facts))
-    verdict.rule_out("Not memory: the GPU had {} free.", bytes_text(*free));
+    verdict.rule_out("Not out of memory: the GPU had {} free.", bytes_text(*free));
 }
 
 const KnownError* known_error(const Error& error) {

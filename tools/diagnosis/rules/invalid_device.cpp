@@ -74,12 +74,15 @@ void advise(const Case& facts, const std::optional<Request>& request, uint64_t c
   if (!variable.empty()) {
     verdict.kind = "local-rank";
     if (!contains(variable, "LOCAL")) {
-      verdict.advise("Choose the GPU by the local rank. {} counts across all the nodes.", variable);
+      verdict.advise(
+          "Choose the GPU by the local rank (LOCAL_RANK or SLURM_LOCALID), not by {}, which counts "
+          "across all nodes.",
+          variable);
     } else if (variable == "SLURM_LOCALID" && count == 1) {
       verdict.advise(
-          "If Slurm gives each task its own GPU (`--gpus-per-task`, `--gpu-bind`), use number 0 in "
-          "every task. "
-          "Or ask with `--gpus-per-node`, one for each task, so that all are visible.");
+          "If Slurm gives each task its own GPU (`--gpus-per-task`, `--gpu-bind`), use GPU 0 in "
+          "every task. Or request them with `--gpus-per-node`, one for each task, so that every "
+          "task sees them all.");
     } else {
       verdict.advise(
           "Start at most {} on this node, as with `--nproc-per-node={}`, or give the job more "
@@ -89,13 +92,12 @@ void advise(const Case& facts, const std::optional<Request>& request, uint64_t c
   } else if (place != visible.end() && static_cast<uint64_t>(place - visible.begin()) < count) {
     verdict.kind = "renumbered";
     verdict.advise(
-        "The visible GPUs are numbered again from 0, so the host's GPU {} is cuda:{} in this "
-        "process. Ask for that.",
+        "Use cuda:{1}. CUDA_VISIBLE_DEVICES renumbers GPUs from 0, so the host's GPU {0} is "
+        "cuda:{1} in this process.",
         *place, place - visible.begin());
   } else {
-    verdict.advise(
-        "Ask only for {}, in the program or its configuration, or give the job more GPUs.",
-        count == 1 ? "GPU 0" : fmt::format("GPUs 0 to {}", count - 1));
+    verdict.advise("Use only {}, in the program or its configuration, or give the job more GPUs.",
+                   count == 1 ? "GPU 0" : fmt::format("GPUs 0 to {}", count - 1));
   }
 }
 
@@ -115,15 +117,16 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (count == 0 || (has_failed && (!request || request->ordinal < count))) return {};
   Verdict verdict(Cause("invalid-device"),
                   request && request->variable.empty() ? kCertain : kLikely,
-                  "The program asked for a GPU by a number that it cannot see.");
+                  "The program asked for a GPU index that does not exist in this process.");
   if (count) {
     verdict.summary = fmt::format(
-        "This process sees {}, and asked for {}.",
+        "This process sees {}, but asked for {}.",
         *count == 1 ? "one GPU, number 0"
                     : fmt::format("{} GPUs, numbered 0 to {}", *count, *count - 1),
-        !request ? "one beyond that"
-                 : fmt::format("number {}{}", request->ordinal,
-                               request->variable.empty() ? "" : ", its " + request->variable));
+        !request ? "a higher number"
+                 : fmt::format(
+                       "number {}{}", request->ordinal,
+                       request->variable.empty() ? "" : ", the value of its " + request->variable));
   }
   cite_error(facts, verdict);
   if (const std::optional<std::string> visible = visible_devices(facts)) {
@@ -136,7 +139,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (count == 1 &&
       std::ranges::any_of(facts.evidence.gpus, [](auto& it) { return contains(it.name, "MIG"); }))
     verdict.because(
-        "That is a MIG instance, and a process can use only one, however many it is given.");
+        "The GPU is a MIG instance, and a process can use only one, however many it is given.");
   if (said != nullptr && said->says("deserialize")) {
     verdict.kind = "checkpoint";
     verdict.because(

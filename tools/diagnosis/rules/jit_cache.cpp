@@ -23,12 +23,14 @@ const Rule kRule([](const Case& facts) -> Proposal {
                   "{} failed, and the driver's cache of compiled kernels is unusable: {}.",
                   symptom.error->call, cache->problem());
   cite_error(facts, verdict);
-  verdict.rerun("Rerun with an empty cache:", kWithEmptyCache);
+  verdict.rerun("Rerun with a new, empty cache folder, to see whether the cache is the cause:",
+                kWithEmptyCache);
   if (cache->state == format::CacheState::kForeign) {
-    verdict.suggest("If that works, take the cache back:",
+    verdict.suggest("If that works, make yourself the owner of the cache folder:",
                     "sudo chown -R \"$(id -u)\" " + shell_word(cache->folder));
   } else {
-    verdict.advise("If that works, keep CUDA_CACHE_PATH on a disk of your own that has room.");
+    verdict.advise(
+        "If that works, set CUDA_CACHE_PATH to a writable folder on a disk with free space.");
   }
   return verdict;
 });

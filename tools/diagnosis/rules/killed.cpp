@@ -8,15 +8,17 @@ constexpr const char* kAskScheduler =
     "Check the scheduler's or container's log for a time limit, a memory limit or preemption.";
 
 Verdict by_kernel(const Case& facts) {
-  Verdict verdict(
-      Cause::kKilled, kLikely,
-      "The kernel killed the process because the host, or its cgroup, ran out of memory.");
+  Verdict verdict(Cause::kKilled, kLikely,
+                  "The Linux OOM killer ended the process: the host, or the job's memory limit, "
+                  "ran out of RAM (not GPU memory).");
   verdict.kind = "host-memory";
-  verdict.because("Its oom_kill counter rose by {} during the run.", facts.process.memory_kills);
+  verdict.because("The count of OOM kills (oom_kill) rose by {} during the run.",
+                  facts.process.memory_kills);
   verdict.advise(
-      "Use less host memory, as with fewer data-loading workers, or ask the scheduler or "
-      "container for more. The GPU's memory is not the cause.");
-  suggest_kernel_log(facts, "See what it held:", "killed process", verdict);
+      "Use less RAM, as with fewer DataLoader workers, or raise the job's memory limit.");
+  suggest_kernel_log(facts,
+                     "See how much RAM the process was using, in the system log:", "killed process",
+                     verdict);
   return verdict;
 }
 
@@ -29,7 +31,7 @@ Verdict by_job(const Case& facts, const SignalEvent& signal) {
                   : sender != nullptr
                       ? "The job's own " + labelled({sender})
                       : fmt::format("The job's own {} (pid {})", signal.name, signal.pid),
-                  sender == &facts.process ? "itself" : "it", signal_name(signal.number));
+                  sender == &facts.process ? "itself" : "this process", signal_name(signal.number));
   verdict.kind = "by-job";
   for (const SignalEvent& sent : sender != nullptr ? sender->signals : std::vector<SignalEvent>{}) {
     if (sent.kind != format::SignalEvent::kSent || sent.number != signal.number ||
@@ -39,12 +41,13 @@ Verdict by_job(const Case& facts, const SignalEvent& signal) {
     if (sender == &facts.process) {
       verdict.stack = sent.stack;
     } else if (!sent.stack.empty()) {
-      verdict.evidence = {"It did so" + sender->at(sent.stack) + "."};
+      verdict.evidence = {"The signal was sent" + sender->at(sent.stack) + "."};
     }
   }
-  verdict.advise("{}", signal.name == "timeout"
-                           ? "Give it longer, or find out why it took so long."
-                           : "Find out from the sender's code or log why it did.");
+  verdict.advise(
+      "{}", signal.name == "timeout"
+                ? "Raise the time limit given to `timeout`, or find out why the job took so long."
+                : "Check the sending process's code or log to see why it sent the signal.");
   return verdict;
 }
 
@@ -52,23 +55,26 @@ Verdict from_outside(const Case& facts) {
   const Ending& ending = facts.ending;
   if (!ending.signal && ending.kind == Ending::Kind::kVanished) {
     Verdict verdict(Cause::kKilled, kLikely,
-                    "The process left no record of its end, so something outside killed it, or the "
-                    "host went down.");
+                    "The process died without recording an exit status: it was killed from outside "
+                    "(SIGKILL, as from the OOM killer or a scheduler), or the host went down.");
     verdict.advise("{}", kAskScheduler);
-    suggest_kernel_log(facts, "See whether the host ran out of memory:", "killed process", verdict);
-    if (!facts.process.ran_under_gpushim) verdict.rerun("Record the signal next time:", {});
+    suggest_kernel_log(
+        facts, "Check the system log for the OOM killer, which strikes when CPU RAM runs out:",
+        "killed process", verdict);
+    if (!facts.process.ran_under_gpushim)
+      verdict.rerun("Rerun under `gpushim run`, which records the signal that kills the job:", {});
     return verdict;
   }
   if (!ending.signal && ending.kind != Ending::Kind::kSignalled) {
     Verdict verdict(Cause::kKilled, kLikely,
                     "Something outside the job told its launcher to stop.");
-    verdict.because("It said: {}", facts.exceptions[0].headline());
+    verdict.because("The launcher raised {}", facts.exceptions[0].headline());
     verdict.advise("{}", kAskScheduler);
     return verdict;
   }
   const int32_t number = ending.signal ? ending.signal->number : ending.code;
-  Verdict verdict(Cause::kKilled, kCertain, "Something outside the job ended it with {}.",
-                  signal_name(number));
+  Verdict verdict(Cause::kKilled, kCertain,
+                  "The process was killed by {}, sent from outside the job.", signal_name(number));
   const bool has_sender =
       ending.signal && ending.signal->pid > 0 && ending.signal->name != "gpushim";
   if (has_sender) {
@@ -81,7 +87,9 @@ Verdict from_outside(const Case& facts) {
   }
   verdict.advise("{}", kAskScheduler);
   if (number == kKillSignal && !has_sender) {
-    suggest_kernel_log(facts, "See whether the host ran out of memory:", "killed process", verdict);
+    suggest_kernel_log(
+        facts, "Check the system log for the OOM killer, which strikes when CPU RAM runs out:",
+        "killed process", verdict);
   }
   return verdict;
 }
@@ -95,10 +103,10 @@ const Rule kRule([](const Case& facts) -> Proposal {
                     : !signal && process.memory_kills != 0 ? by_kernel(facts)
                                                            : from_outside(facts);
   if (process.failure) {
-    verdict.because("Before that, {}, and nothing shows that it recovered.",
+    verdict.because("Before that, {}, and there is no sign that the program recovered.",
                     process.failure->text());
-  } else if (process.has_every_error && !process.is_idle()) {
-    verdict.rule_out("Not a CUDA error: none was outstanding.");
+  } else if (!signal && process.has_every_error && !process.is_idle()) {
+    verdict.rule_out("Not a CUDA error: none was pending when the process died.");
   }
   const std::vector<CallInFlight>& calls = process.activity.in_flight;
   if (facts.ending.kind != Ending::Kind::kVanished && !calls.empty() && calls[0].nanoseconds) {

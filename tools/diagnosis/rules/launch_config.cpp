@@ -24,7 +24,7 @@ Mistake find_mistake(const format::Shape& shape, int32_t code, const Gpu* gpu,
     const std::string name = fmt::format("{} {}", index < 3 ? "grid" : "block", "xyz"[axis]);
     const uint32_t size = (index < 3 ? shape.grid : shape.block)[axis];
     const uint32_t limit = (index < 3 ? kLargestGrid : kLargestBlock)[axis];
-    if (size == 0) return {name + " is 0", "Skip the launch when its input is empty."};
+    if (size == 0) return {name + " is 0", "Skip the kernel launch when its input is empty."};
     if (size <= limit) continue;
     return {fmt::format("{} is {}, above the limit of {}", name, size, limit),
             fmt::format("Keep {} within {}: split the work, or use a smaller batch.", name, limit)};
@@ -40,10 +40,10 @@ Mistake find_mistake(const format::Shape& shape, int32_t code, const Gpu* gpu,
     const bool lacks_registers =
         code == kLaunchOutOfResources || threads * std::max(own.registers, 0) > kRegisters;
     return {
-        fmt::format("a block has {} threads, and this kernel allows {}, {}", threads,
-                    own.most_threads,
-                    lacks_registers ? fmt::format("with its {} registers a thread", own.registers)
-                                    : "by its __launch_bounds__"),
+        fmt::format(
+            "a block has {} threads, and this kernel allows {}, {}", threads, own.most_threads,
+            lacks_registers ? fmt::format("because it uses {} registers per thread", own.registers)
+                            : "because of its __launch_bounds__"),
         fmt::format(
             "Use blocks of at most {} threads, or compile the kernel with __launch_bounds__({}).",
             own.most_threads, threads)};
@@ -73,8 +73,9 @@ Mistake find_mistake(const format::Shape& shape, int32_t code, const Gpu* gpu,
                         shape.shared_bytes)};
   }
   if (own.most_threads > 0) {
-    return {"its shape is within its own limits and the GPU's, so an argument must be at fault",
-            "Check the launch's arguments and attributes.", kPossible};
+    return {
+        "its grid, block and shared memory are within the limits, so an argument must be at fault",
+        "Check the launch's arguments and attributes.", kPossible};
   }
   if (shape.shared_bytes > kSharedWithoutOptIn) {
     return {asks + ", and a kernel gets " + bytes_text(kSharedWithoutOptIn) +
@@ -84,8 +85,8 @@ Mistake find_mistake(const format::Shape& shape, int32_t code, const Gpu* gpu,
             kLikely};
   }
   return {
-      "its shape is within every GPU's limits, so the kernel's own bounds or an argument must be "
-      "at fault",
+      "its grid and block are within every GPU's limits, so the kernel's __launch_bounds__ or an "
+      "argument must be at fault",
       "Check the block against the kernel's __launch_bounds__, and the launch's arguments and "
       "attributes.",
       kPossible};
@@ -107,7 +108,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
   verdict.because("{} for grid {}, block {} and {} of shared memory.", error->text(),
                   dimensions_text(shape.grid), dimensions_text(shape.block),
                   bytes_text(shape.shared_bytes));
-  verdict.rule_out("Not a fault in the kernel: it never ran.");
+
   verdict.advise("{}", mistake.remedy);
   return verdict;
 });

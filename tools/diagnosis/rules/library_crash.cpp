@@ -25,7 +25,7 @@ const CallInFlight* crashed_call(const Case& facts) {
 Verdict with_libraries(const Case& facts, Verdict verdict) {
   if (!facts.evidence.loads.empty()) {
     const Load& last = facts.evidence.loads.back();
-    verdict.because("The last library asked for was {}{}.", last.name,
+    verdict.because("The last library that the process tried to load was {}{}.", last.name,
                     last.failed() ? ", which did not load" : "");
   }
   cite_libraries(facts, nullptr, verdict);
@@ -38,12 +38,12 @@ Verdict with_libraries(const Case& facts, Verdict verdict) {
       facts.ending.crash_stack.empty()) {
     verdict.suggest(
         "cuDNN 8 ends the process if zlib's 64-bit zlibwapi.dll is not on PATH. A console shows "
-        "its message, and a notebook does not. See if it is:",
+        "its message, and a notebook does not. Check for the file:",
         "where zlibwapi.dll");
   }
   verdict.advise(
-      "Check the pointers and handles passed to the library, and that the CUDA libraries all come "
-      "from one release.");
+      "Check that the CUDA libraries all come from one CUDA release. If your own code calls the "
+      "library, check the pointers and handles that it passes.");
   return verdict;
 }
 
@@ -53,7 +53,7 @@ Proposal abort_after_library(const Case& facts) {
   // A framework loads every library as it is imported, which says nothing of what came later.
   std::pair<format::Time, std::string> last = {facts.evidence.first_context->created + 1, ""};
   for (const Load& load : facts.evidence.loads) {
-    last = std::max(last, {load.time, fmt::format("asking for {}", base_name(load.name))});
+    last = std::max(last, {load.time, fmt::format("trying to load {}", base_name(load.name))});
   }
   for (const Handle& handle : facts.evidence.handles)
     last = std::max(last, {handle.left, handle.call});
@@ -61,7 +61,7 @@ Proposal abort_after_library(const Case& facts) {
   if (step.empty() || went_on_after(facts, time) || !facts.ending.may_be_due_to(time)) return {};
   return with_libraries(facts,
                         {Cause::kLibraryCrash, kPossible,
-                         "The process died of {} just after {}, with no GPU work in between.",
+                         "The process crashed with {} just after {}, with no GPU work in between.",
                          signal_name(facts.ending.code), step});
 }
 
@@ -76,7 +76,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
   const std::string library = crashed_library(ending.crash_stack);
   if (call == nullptr && library.empty()) return abort_after_library(facts);
   Verdict verdict(Cause::kLibraryCrash, is_thread_known ? kCertain : kPossible,
-                  "The process died of {} {} {}.", signal_name(ending.code),
+                  "The process crashed with {} {} {}.", signal_name(ending.code),
                   is_thread_known ? "inside" : "while a thread was inside",
                   call != nullptr ? call->call : base_name(library));
   verdict.stack = ending.crash_stack.empty() && call != nullptr ? call->stack : ending.crash_stack;
@@ -84,7 +84,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
     verdict.confidence = kPossible;
     verdict.because("A watchdog may have sent the signal, to end a wait that hung.");
   }
-  if (!library.empty()) verdict.because("The signal arose in {}.", library);
+  if (!library.empty()) verdict.because("The crash was in {}.", library);
   return with_libraries(facts, verdict);
 });
 

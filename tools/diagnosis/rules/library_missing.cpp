@@ -53,18 +53,18 @@ Proposal missing_link_to_driver(const Case& facts) {
       !(is_last_deed || facts.exceptions.quotes(load.loader_text)))
     return {};
   Verdict verdict(Cause::kLibraryMissing, kLikely,
-                  "The driver is there as libcuda.so.1, but something asked for it as libcuda.so, "
-                  "a link that is not on the library path.");
+                  "The driver is installed as libcuda.so.1, but something tried to load it as "
+                  "libcuda.so, a symlink that is not on the library path.");
   verdict.stack = load.stack;
   verdict.kind = "driver-link";
   verdict.because("The loader said: {}", load.loader_text);
   const std::string folder(folder_of(driver->path));
   if (contains(folder, "/wsl/")) {
-    verdict.rerun("WSL has that link, in a folder that is not searched for it:",
+    verdict.rerun("Rerun with WSL's driver folder, which has that symlink, on the library path:",
                   {.environment = {
                        {"LD_LIBRARY_PATH", "/usr/lib/wsl/lib", Variable::Change::kPrependFolder}}});
   } else {
-    verdict.suggest("Make the link:",
+    verdict.suggest("Create the symlink:",
                     "sudo ln -s " + shell_command({driver->path, folder + "/libcuda.so"}));
   }
   return verdict;
@@ -77,15 +77,20 @@ void advise(const Case& facts, std::string_view file, Verdict& verdict) {
   const std::string other = other_release(facts, file);
   if (!other.empty()) {
     verdict.kind = "other-release";
-    verdict.because("This environment has {}, and another major version cannot stand in.", other);
-    verdict.advise("Install the build for {} of the package that needs it.", other);
+    verdict.because("This environment has {}, and the file belongs to a different major version.",
+                    other);
+    verdict.advise(
+        "Reinstall the package that needs {}, choosing its build for {}, which this environment "
+        "has.",
+        file, other);
   }
   // Its other parts were found by their paths, and the loader does not search beside them.
   if (part != facts.evidence.libraries.end() && !is_windows && other.empty()) {
     const std::string folder(folder_of(part->real_path));
     return verdict.rerun(
-        fmt::format("{} should lie beside {}. If it does not, reinstall {}. If it does:", file,
-                    part->text(), family->product),
+        fmt::format("{} should be in the same folder as {}. If it is not, reinstall {}. If it is, "
+                    "rerun with that folder on the library path:",
+                    file, part->text(), family->product),
         {.environment = {{"LD_LIBRARY_PATH", folder, Variable::Change::kPrependFolder}}});
   }
   const char* search =
@@ -100,10 +105,10 @@ void advise(const Case& facts, std::string_view file, Verdict& verdict) {
   std::string wheel(family != nullptr ? family->wheel : "");
   std::ranges::replace(wheel, '_', '-');
   verdict.advise(
-      "{} {}, in the major version that the file's name has{}. If it is installed, put its "
+      "{} {}, in the major version that the file's name shows{}. If it is installed, put its "
       "folder on {}.",
       other.empty() ? "Install" : "Or install", family != nullptr ? family->product : file,
-      wheel.empty() ? "" : " (its wheels' names begin with " + wheel + ")", search);
+      wheel.empty() ? "" : " (its pip packages' names begin with " + wheel + ")", search);
 }
 
 const Rule kRule([](const Case& facts) -> Proposal {
@@ -124,7 +129,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (culprit == nullptr) return {};
 
   const std::string_view file = base_name(culprit->missing);
-  Verdict verdict(Cause::kLibraryMissing, confidence, "{} could not be loaded.", file);
+  Verdict verdict(Cause::kLibraryMissing, confidence, "The library {} could not be loaded.", file);
   verdict.stack = culprit->stack;
   if (!culprit->loader_text.empty()) verdict.because("The loader said: {}", culprit->loader_text);
   if (base_name(culprit->name) != file) verdict.because("It is needed by {}.", culprit->name);

@@ -19,7 +19,7 @@ bool are_mixed(const Library& one, const Library& other) {
 
 std::string mixture_text(const Library& one, const Library& other) {
   if (base_name(one.path) == base_name(other.path)) {
-    return fmt::format("Two releases of {} were loaded together: {} and {}.", one.family->product,
+    return fmt::format("Two versions of {} were loaded together: {} and {}.", one.family->product,
                        one.version, other.version);
   }
   return fmt::format(
@@ -43,6 +43,12 @@ const LibraryFamily* family_lacking_symbol(const Load& load) {
   return nullptr;
 }
 
+void suggest_leaving_out(const std::string& path, const Rerun& rerun, Verdict& verdict) {
+  verdict.rerun("LD_LIBRARY_PATH brought in " + path +
+                    ". Rerun without that folder, to see whether the error goes away:",
+                rerun);
+}
+
 Verdict with_copies(const Case& facts, const LibraryFamily& family, Verdict verdict) {
   cite_libraries(facts, &family, verdict);
   cite_error(facts, verdict);
@@ -50,11 +56,11 @@ Verdict with_copies(const Case& facts, const LibraryFamily& family, Verdict verd
   for (const Library& library : facts.evidence.libraries) {
     const std::optional<Rerun> rerun = rerun_without(facts, &library);
     if (!rerun || library.family != &family || contains(library.real_path, "-packages/")) continue;
-    verdict.rerun("LD_LIBRARY_PATH brought in " + library.path + ". Try without:", *rerun);
+    suggest_leaving_out(library.path, *rerun, verdict);
     break;
   }
-  verdict.suggest(fmt::format("Keep one copy of {}, of the release that the framework asks for. "
-                              "With wheels, this lists those that disagree:",
+  verdict.suggest(fmt::format("Keep one copy of {}, in the version that the framework requires. "
+                              "This lists pip packages whose versions conflict:",
                               family.product),
                   "python -m pip check");
   return verdict;
@@ -70,7 +76,7 @@ Proposal undefined_symbol(const Case& facts) {
     const bool is_stranger =
         !load.outdated.empty() && common::library_family(load.outdated) == nullptr;
     Verdict verdict(Cause::kLibraryMixed, *blame,
-                    "{} needs a different release of {} from the one that was found.",
+                    "{} needs a different version of {} from the one that was found.",
                     base_name(load.name), is_stranger ? load.outdated : family->product);
     verdict.stack = load.stack;
     verdict.because("The loader said: {}", load.loader_text);
@@ -86,7 +92,7 @@ Proposal undefined_symbol(const Case& facts) {
         refused.path.starts_with('/') ? rerun_without(facts, &refused) : std::nullopt;
     if (rerun && common::library_family(refused.path) != nullptr &&
         !contains(refused.path, "-packages/"))
-      verdict.rerun("LD_LIBRARY_PATH brought in " + refused.path + ". Try without:", *rerun);
+      suggest_leaving_out(refused.path, *rerun, verdict);
     return with_copies(facts, *family, verdict);
   }
   return {};
@@ -115,7 +121,8 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (!was_refused && !facts.exceptions.is_about(Topic::kCudnnVersion)) return {};
   return with_copies(facts, *common::family_of_symbol("cudnnCreate"),
                      {Cause::kLibraryMixed, kCertain,
-                      "The cuDNN that was loaded first is not the release that the rest needs."});
+                      "The cuDNN that was loaded is not the version that the framework, or the "
+                      "rest of cuDNN, needs."});
 });
 
 }  // namespace

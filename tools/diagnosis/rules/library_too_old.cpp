@@ -35,7 +35,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
   const std::optional<Version> first = is_cudnn ? needs->first_cudnn : needs->first_compatible_cuda;
   if (library == nullptr || !first || !is_before(library->version, *first)) return {};
   Verdict verdict(Cause::kLibraryTooOld, kLikely,
-                  "This {} is older than {}, which needs {} {} or later.", family->product,
+                  "This {} is too old for {}, which needs {} {} or later.", family->product,
                   model_text(facts, error.device), is_cudnn ? "cuDNN" : "CUDA", first->text());
   cite_error(facts, verdict);
   verdict.evidence.push_back(loaded_text(facts, *library));

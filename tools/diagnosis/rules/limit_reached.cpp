@@ -32,16 +32,17 @@ const Rule kRule([](const Case& facts) -> Proposal {
 
   const bool is_limit = refusal == Refusal::kLimit;
   const char* variable = is_limit ? "GPUSHIM_LIMIT" : "GPUSHIM_HEADROOM";
-  Verdict verdict(Cause::kLimitReached, request->error != nullptr ? kCertain : kLikely,
-                  "The shim's own {} of {} ({}) was reached on GPU {}: {}, with {} already held.",
-                  is_limit ? "limit" : "headroom",
-                  bytes_text(is_limit ? device.limit_bytes : device.headroom_bytes), variable,
-                  device.device, request->text(), bytes_text(live));
+  Verdict verdict(
+      Cause::kLimitReached, request->error != nullptr ? kCertain : kLikely,
+      "GPU {} ran out of memory because {} tells gpushim to {} {}: {}, with {} already held.",
+      device.device, variable, is_limit ? "limit the process to" : "keep free",
+      bytes_text(is_limit ? device.limit_bytes : device.headroom_bytes), request->text(),
+      bytes_text(live));
   verdict.advise("{} {}{}.", is_limit ? "Raise" : "Lower", variable,
                  request->has_pool() ? "" : ", or use a smaller batch or model");
   if (request->has_pool()) advise_on_pool(facts, PoolBudget(*request), verdict);
   request->describe(verdict);
-  if (request->free_bytes) verdict.rule_out("Not the GPU, which had room for it.");
+  if (request->free_bytes) verdict.rule_out("Not a full GPU: it had room for the request.");
   return verdict;
 });
 

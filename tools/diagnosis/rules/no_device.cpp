@@ -51,45 +51,52 @@ Reason node_reason(const Evidence& evidence) {
   for (const DeviceNode& each : evidence.nodes) {
     const std::string fact = fmt::format("{} cannot be opened ({})", each.path, each.reason);
     if (each.error == kPermissionDenied)
-      return {fact, "Join the group that owns it:", "ls -l " + shell_word(each.path), "permission"};
+      return {fact,
+              "Add your user to the group that owns the device file, and log in again. This shows "
+              "the group:",
+              "ls -l " + shell_word(each.path), "permission"};
     // A scheduler forbids the GPUs of other jobs in just this way.
     if (each.error == kNotPermitted && !has_usable_gpu) {
       return {fact,
-              "A cgroup forbids it. Ask the scheduler for a GPU, or restart a container that has "
-              "lost its own, as one does when systemd is reloaded.",
+              "Request a GPU from the scheduler: the job's cgroup denies it access. In a container "
+              "that has lost its GPUs, as happens when systemd is reloaded, restart the container.",
               "", "cgroup"};
     }
   }
   const DeviceNode* control = node(evidence, "/dev/nvidiactl");
   if (control != nullptr && control->error == kNoDriverBehind) {
     return {"NVIDIA's kernel module is not loaded",
-            "If this host has a GPU, load the module:", "sudo modprobe nvidia", "not-passed"};
+            "If this host has a GPU, load the NVIDIA kernel module:", "sudo modprobe nvidia",
+            "not-passed"};
   }
   if (control == nullptr || control->error != kNoSuchFile || node(evidence, "/dev/dxg") ||
       node(evidence, "/dev/nvmap"))
     return {};
   if (evidence.kernel_module.empty()) {
     return {"there is no /dev/nvidiactl, and no sign of NVIDIA's kernel module",
-            "If this host has a GPU, load the module. In a container, start it with --gpus all "
-            "instead:",
+            "In a container, start it with --gpus all. On a host that has a GPU, load the NVIDIA "
+            "kernel module:",
             "sudo modprobe nvidia", "not-passed"};
   }
   return {
       "there is no /dev/nvidiactl, although kernel module " + evidence.kernel_module + " is loaded",
-      "In a container, start it with --gpus all. On a host, make the nodes:",
+      "In a container, start it with --gpus all. On a host, create the device files:",
       "sudo nvidia-modprobe -u -c 0", "not-passed"};
 }
 
 Reason unified_memory_reason(const Evidence& evidence) {
   const DeviceNode* unified = node(evidence, "/dev/nvidia-uvm");
-  Reason reason{"", "Stop every CUDA program, and reload the module that suspending breaks:",
+  Reason reason{"",
+                "Stop every CUDA program, and reload the nvidia_uvm kernel module, which a suspend "
+                "can break:",
                 "sudo rmmod nvidia_uvm; sudo modprobe nvidia_uvm"};
   if (evidence.suspended_ns != 0) {
     reason.fact =
         "the host has been suspended, for " + duration_text(evidence.suspended_ns) + " in all";
   } else if (unified != nullptr && unified->error != 0) {
     if (unified->error == kNoSuchFile)
-      reason = {"", "Load its module and make the node:", "sudo nvidia-modprobe -u -c 0"};
+      reason = {"", "Load the nvidia_uvm kernel module and create its device file:",
+                "sudo nvidia-modprobe -u -c 0"};
     reason.fact = fmt::format("{} cannot be opened ({})", unified->path, unified->reason);
   }
   if (!reason.fact.empty()) reason.kind = "unified-memory";
@@ -99,8 +106,8 @@ Reason unified_memory_reason(const Evidence& evidence) {
 Reason mig_reason(const HostFacts& host) {
   if (host.number(fact::kMigGpus).value_or(0) == 0 || host.number(fact::kMigInstances) != 0)
     return {};
-  return {"MIG mode is on, and no instance has been made",
-          "Make one with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off:",
+  return {"MIG mode is on, and no MIG instance has been created",
+          "Create a MIG instance with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off:",
           "sudo nvidia-smi -mig 0", "mig"};
 }
 
@@ -124,7 +131,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
                           host.kind != "mig";
   std::string why = host.fact;
   if (is_unasked) {
-    why = "the Slurm job has none";
+    why = "Slurm gave the job no GPU";
   } else if (hides == Hides::kEveryGpu) {
     why = setting + " hides every GPU";
   } else if (is_hidden) {
@@ -134,7 +141,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
 
   Verdict verdict(Cause::kNoDevice,
                   is_unasked || (facts.exceptions.empty() && why.empty()) ? kLikely : kCertain,
-                  "The driver found no GPU that it can use{}{}.", why.empty() ? "" : ": ", why);
+                  "CUDA found no usable GPU{}{}.", why.empty() ? "" : ": ", why);
   const bool has_two_reasons = hides == Hides::kPerhaps && !host.fact.empty();
   if (hides == Hides::kPerhaps) verdict.limit_to(kLikely);
   verdict.kind = is_unasked                      ? "not-requested"
@@ -155,20 +162,23 @@ const Rule kRule([](const Case& facts) -> Proposal {
         "Ray hides the GPUs from a task or actor that asked for none: give it `num_gpus=1`.");
   } else if (evidence.has_set_visible_devices) {
     verdict.advise(
-        "The program sets that variable itself{}: remove that, or list GPUs that exist, from 0.",
+        "The program sets CUDA_VISIBLE_DEVICES itself{}. Remove that, or list GPUs that exist, "
+        "counting from 0.",
         setter.starts_with("the program") ? "" : ", at " + setter);
   } else {
-    if (!setter.empty()) verdict.because("It was {} that set it.", setter);
-    verdict.rerun("List GPUs that exist, from 0, or unset it, in any script that sets it too:",
-                  {.environment = {{"CUDA_VISIBLE_DEVICES", "", Variable::Change::kUnset}}});
+    if (!setter.empty()) verdict.because("It was {} that set CUDA_VISIBLE_DEVICES.", setter);
+    verdict.rerun(
+        "Set CUDA_VISIBLE_DEVICES to GPUs that exist, counting from 0, or unset it, also in any "
+        "script that sets it. To rerun with it unset:",
+        {.environment = {{"CUDA_VISIBLE_DEVICES", "", Variable::Change::kUnset}}});
   }
   if (!host.fact.empty()) {
     if (is_hidden && !has_two_reasons) verdict.because("Also, {}.", host.fact);
     if (host.kind != "not-passed" || !advise_asking_for_gpu(facts, verdict))
       verdict.suggest(host.remedy, host.command);
   } else if (!is_hidden) {
-    verdict.suggest("See which GPUs the driver has:", "nvidia-smi -L");
-    suggest_kernel_log(facts, "See what it logged:", "nvrm", verdict);
+    verdict.suggest("Check which GPUs the driver sees:", "nvidia-smi -L");
+    suggest_kernel_log(facts, "Look for the driver's errors in the system log:", "nvrm", verdict);
   }
   cite_driver(facts, verdict);
   return verdict;

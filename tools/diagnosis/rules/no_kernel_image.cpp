@@ -21,12 +21,13 @@ std::string remedy(const Image& image, Version capability) {
       std::ranges::all_of(image.targets, [&](auto& it) { return it.architecture > number; });
   std::string release;
   if (known != nullptr && !is_gpu_older) {
-    release = ", which takes CUDA " + known->first_cuda.text() + " or later";
+    release = ", which needs CUDA " + known->first_cuda.text() + " or later";
   } else if (known != nullptr && known->dropped_by_cuda) {
     release = ", with a CUDA older than " + known->dropped_by_cuda->text();
   }
   return fmt::format(
-      "sm_{0}{1}: nvcc takes -arch=sm_{0}, and PyTorch's extensions TORCH_CUDA_ARCH_LIST={2}",
+      "sm_{0}{1}. To compile one, pass -arch=sm_{0} to nvcc, or set TORCH_CUDA_ARCH_LIST={2} for a "
+      "PyTorch extension",
       number, release, capability.text());
 }
 
@@ -41,7 +42,7 @@ void advise_other_pytorch(const Case& facts, const Image& image, Version capabil
   verdict.advise(
       "{} PyTorch with a build that has this GPU in `torch.cuda.get_arch_list()`. It must be for "
       "CUDA {} or later{}.",
-      is_its_own ? "Replace" : "Unless that line runs an extension, replace",
+      is_its_own ? "Replace" : "Unless the failing call is in a compiled extension, replace",
       known->first_cuda.text(),
       known->dropped_by_cuda ? ", and older than " + known->dropped_by_cuda->text() : "");
 }
@@ -55,11 +56,12 @@ const Rule kRule([](const Case& facts) -> Proposal {
   Verdict verdict(Cause::kNoKernelImage, code->confidence, "Nothing in {} was compiled for {}.",
                   code->subject(), model_text(facts, device));
   if (!image.targets.empty())
-    verdict.because("It has {}, and {}.", targets_text(image, false), targets_text(image, true));
+    verdict.because("It contains {}, and {}.", targets_text(image, false),
+                    targets_text(image, true));
   code->describe(facts, verdict);
   verdict.rule_out("Not the driver: a newer one would not help.");
   if (gpu != nullptr) advise_other_pytorch(facts, image, gpu->capability, verdict);
-  verdict.advise("Install or make a build for {}.",
+  verdict.advise("Install a build for {}.",
                  gpu != nullptr ? remedy(image, gpu->capability) : "this GPU's architecture");
   return verdict;
 });

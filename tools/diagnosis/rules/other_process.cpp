@@ -18,8 +18,9 @@ Proposal ran_out(const FailedRequest& request) {
     return {};
   }
   Verdict verdict(Cause::kOtherProcess, sharers.are_known() ? kCertain : kLikely,
-                  "GPU {} was full of other processes' memory, {} of its {}: {}.", device.device,
-                  bytes_text(elsewhere), bytes_text(device.total_bytes), request.text());
+                  "GPU {} ran out of memory because other processes held {} of its {}: {}.",
+                  device.device, bytes_text(elsewhere), bytes_text(device.total_bytes),
+                  request.text());
   sharers.advise(elsewhere, true, verdict);
   request.describe(verdict);
   verdict.because("This process held {}.", bytes_text(request.held()));
@@ -50,12 +51,11 @@ Proposal gave_up_after_asking(const Case& facts, const DeviceMemory& device) {
   }
   Verdict verdict(
       Cause::kOtherProcess, says_so ? kLikely : kPossible,
-      "Other processes held {} of GPU {}'s {}. The program found only {} free, and gave "
-      "up.",
+      "Other processes held {} of GPU {}'s {}. The program found only {} free, and stopped.",
       bytes_text(elsewhere), device.device, bytes_text(device.total_bytes),
       bytes_text(query.gpu.free_bytes));
   if (says_so) {
-    verdict.because("It asked{}, and then raised {}", process.at(query.stack),
+    verdict.because("It checked the free memory{}, and then raised {}", process.at(query.stack),
                     facts.exceptions.most_telling().headline());
   } else {
     verdict.stack = query.stack;

@@ -56,8 +56,8 @@ Verdict from_inside(const FailedRequest& request) {
                            (budget.kind == Kind::kOversizedRequest && !request.was_gpu_full()));
   if (is_only_the_cap) verdict.kind = "pool-cap";
   const auto raise_cap = [&](const char* lead) {
-    verdict.advise("{} the cap of {} on {}'s pool{}: the GPU has {}.", lead,
-                   bytes_text(budget.capacity), budget.pool.name(), name_of_cap(request),
+    verdict.advise("{} {}'s own memory limit of {}{}: the GPU has {}.", lead, budget.pool.name(),
+                   bytes_text(budget.capacity), name_of_cap(request),
                    bytes_text(device.total_bytes));
   };
   if (is_only_the_cap) raise_cap("Raise");
@@ -75,17 +75,18 @@ Verdict from_inside(const FailedRequest& request) {
 Verdict capped_pool(const FailedRequest& request) {
   const DeviceMemory& device = request.device;
   Verdict verdict(Cause::kOutOfMemory, kLikely,
-                  "The pool on GPU {} ran out of memory at a cap of its own: {}, and this process "
-                  "had held up to {} of the GPU's {}.",
+                  "The framework reached its own memory limit on GPU {}: {}, and this process had "
+                  "held at most {} of the GPU's {}.",
                   device.device, request.text(), bytes_text(request.held()),
                   bytes_text(device.total_bytes));
   verdict.kind = "pool-cap";
-  verdict.advise("Raise the framework's cap{}, or use a smaller batch or model.",
+  verdict.advise("Raise the framework's memory limit{}, or use a smaller batch or model.",
                  name_of_cap(request));
   request.describe(verdict);
   if (device.limit_bytes != 0) {
-    verdict.because("GPUSHIM_LIMIT refused nothing, but the framework took {} for the GPU's size.",
-                    bytes_text(device.limit_bytes));
+    verdict.because(
+        "GPUSHIM_LIMIT blocked no allocation, but it made the framework see the GPU's size as {}.",
+        bytes_text(device.limit_bytes));
   }
   return verdict;
 }
@@ -111,14 +112,14 @@ const Rule kRule([](const Case& facts) -> Proposal {
                          request->grown_pool() == nullptr;
   Verdict verdict(Cause::kOutOfMemory, is_too_large || is_proven ? kCertain : kLikely,
                   "GPU {} ran out of memory: {}, and this process {} {} of its {}.", device.device,
-                  request->text(), request->moment == Moment::kFailure ? "held" : "had held up to",
+                  request->text(),
+                  request->moment == Moment::kFailure ? "held" : "had held at most",
                   bytes_text(request->held()), bytes_text(device.total_bytes));
   verdict.kind = is_too_large ? "oversized-request" : rise_text(device).empty() ? "" : "leak";
-  verdict.advise(
-      "{}",
-      is_too_large
-          ? "That one request is larger than the GPU: check the shapes at the line that made it."
-          : "Use a smaller batch or model, or free what is no longer needed.");
+  verdict.advise("{}", is_too_large
+                           ? "Check the tensor shapes at the line that failed: that one allocation "
+                             "is larger than the whole GPU."
+                           : "Use a smaller batch or model, or free what is no longer needed.");
   request->describe(verdict);
   mention_others(*request, verdict);
   return verdict;

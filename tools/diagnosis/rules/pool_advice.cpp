@@ -39,8 +39,8 @@ class Adviser {
         budget_.buckets < budget_.gradients &&
         (budget_.kind == Kind::kModel || budget_.kind == Kind::kOptimizerState)) {
       verdict_.advise(
-          "Give DistributedDataParallel gradient_as_bucket_view=True: that frees its copy of the "
-          "gradients, {}.",
+          "Pass gradient_as_bucket_view=True to DistributedDataParallel: that frees its copy of "
+          "the gradients, {}.",
           bytes_text(budget_.buckets));
     }
     switch (budget_.kind) {
@@ -73,9 +73,9 @@ class Adviser {
   void on_request() {
     const uint64_t left = saturating_sub(budget_.capacity, budget_.fixed_so_far());
     verdict_.advise(
-        "Check the shapes at that line, for a broadcast that was not meant or a size that grows "
-        "with the square of a length. If they are right, do it in {} or more pieces, or with that "
-        "much smaller a batch: {} is the most that could be free.",
+        "Check the tensor shapes at the line that failed, for an unintended broadcast or a size "
+        "that is quadratic in the sequence length. If they are right, split the operation or the "
+        "batch into {} or more chunks: at most {} could be free.",
         number_text(budget_.asked / std::max<uint64_t>(left, 1) + 1), bytes_text(left));
   }
 
@@ -86,8 +86,9 @@ class Adviser {
     }
     const auto largest = std::ranges::find(pool_.groups, kParameter, &TensorGroup::role);
     if (largest != pool_.groups.end() && largest->type == "float32" && need / 2 < room()) {
-      verdict_.advise("Keep the model in bfloat16 and not float32: that frees {}{}.",
-                      bytes_text(need / 2), is_whole_model_known() ? "" : " of this much");
+      verdict_.advise("Load the model in bfloat16 instead of float32: that frees {}{}.",
+                      bytes_text(need / 2),
+                      is_whole_model_known() ? "" : " of what was loaded so far");
     }
     if (budget_.gradients != 0 && budget_.parameters < room()) {
       verdict_.advise(
@@ -95,9 +96,11 @@ class Adviser {
           bytes_text(need - budget_.parameters));
     } else if (budget_.gradients == 0) {
       verdict_.advise(
-          "Quantize the weights: 8 bits or 4 in place of 16 frees a half or three quarters.");
+          "Quantize the weights: going from 16 bits to 8 frees half of their memory, and to 4 "
+          "three quarters.");
     }
-    verdict_.advise("Or split the model over {} or more GPUs like this one ({}).", gpus_for(need),
+    verdict_.advise("{} the model over {} or more GPUs like this one ({}).",
+                    verdict_.advice.empty() ? "Split" : "Or split", gpus_for(need),
                     is_jax()                 ? "jax.sharding"
                     : budget_.gradients != 0 ? "FSDP"
                                              : "tensor parallelism, or device_map=\"auto\"");
@@ -114,8 +117,8 @@ class Adviser {
                      bytes_text(budget_.fixed()));
     if (budget_.is_in_optimizer && budget_.fixed() + budget_.asked * 2 < budget_.capacity) {
       verdict_.advise(
-          "That fits, but step() makes temporary copies of up to {} more. Give the optimizer "
-          "fused=True or foreach=False, which do not.",
+          "Pass fused=True or foreach=False to the optimizer. Its state fits, but by default "
+          "step() makes temporary copies of up to {} more.",
           bytes_text(budget_.gradients));
     }
     const bool does_8_bit_fit = rest + state / 4 < room();
@@ -123,7 +126,7 @@ class Adviser {
         "Use an optimizer with less state: SGD without momentum or Adafactor frees {}{}.",
         bytes_text(state),
         does_8_bit_fit && !is_jax() && has_float32_state()
-            ? ", and 8-bit Adam " + bytes_text(state / 4 * 3)
+            ? ", and 8-bit Adam frees " + bytes_text(state / 4 * 3)
             : "");
     verdict_.advise("Or shard the training over {} or more GPUs like this one ({}).",
                     gpus_for(budget_.fixed()), is_jax() ? "jax.sharding" : "FSDP or ZeRO");
@@ -153,11 +156,10 @@ class Adviser {
                       bytes_text(saved));
     }
     verdict_.advise(
-        "Cut the batch size or sequence length to 1/{:.0f}{}. This batch needs {} {}, and the "
-        "model "
-        "leaves {}.",
+        "Cut the batch size or sequence length to 1/{:.0f} of what it is{}. This batch needs {} "
+        "{}, and the model leaves {} free.",
         std::exp2(std::ceil(std::log2(times))),
-        budget_.gradients != 0 ? ", and accumulate gradients to make up for it" : "",
+        budget_.gradients != 0 ? ", and use gradient accumulation to make up for it" : "",
         saved != 0 ? "about" : "at least", bytes_text(static_cast<uint64_t>(std::min(need, 1e18))),
         bytes_text(left));
     if (is_jax()) {
@@ -169,8 +171,8 @@ class Adviser {
     for (const TensorHolder& holder : pool_.holders) {
       if (holder.passes > 1 && holder.is_container && holder.is_users && keeps_graphs(holder) &&
           holder.bytes > saved / 4) {
-        verdict_.because("`{}` keeps the graphs of {} uses of the weights, {}.", holder.name,
-                         holder.passes, bytes_text(holder.bytes));
+        verdict_.because("`{}` keeps the autograd graphs of {} forward passes alive, {} in all.",
+                         holder.name, holder.passes, bytes_text(holder.bytes));
       }
     }
   }
@@ -196,22 +198,23 @@ class Adviser {
     const Stack stored = holder.stored_at ? holder.stored_at->stack() : Stack{};
     verdict_.stack = !made.empty() ? made : stored;
     if (!stored.empty() && process.place(stored) != process.place(verdict_.stack)) {
-      verdict_.because("That line makes them, and {} adds them to `{}`.", process.place(stored),
-                       holder.name);
+      verdict_.because("The tensors are created at {}, and added to `{}` at {}.",
+                       process.place(verdict_.stack), holder.name, process.place(stored));
+
     } else if (verdict_.stack.empty()) {
       verdict_.because(
-          "The line that adds to `{}` was not found; the line above only met the end "
-          "of the memory.",
+          "gpushim could not find the line that adds to `{}`. The line that it shows is only where "
+          "memory ran out.",
           holder.name);
     }
     if (!keeps_graphs(holder)) {
       return verdict_.advise(
-          "Move what `{}` keeps to the host with {}, or keep less of it: that frees {}.",
+          "Move the tensors in `{}` to the CPU with {}, or keep fewer of them: that frees {}.",
           holder.name, is_jax() ? "jax.device_get()" : ".cpu()", bytes_text(holder.bytes));
     }
     verdict_.advise(
-        "Keep the values without their graphs: add .item() or .detach() to what goes into `{}`, or "
-        "compute it under torch.no_grad(). That frees {}.",
+        "Call .item() or .detach() on what goes into `{}`, or compute it under torch.no_grad(), so "
+        "that its autograd graph is not kept. That frees {}.",
         holder.name, bytes_text(holder.graph_bytes));
     if (!holder.is_container) {
       verdict_.advise("If the sum is for one backward pass, call backward() on each term instead.");
@@ -221,17 +224,20 @@ class Adviser {
   void on_fragmentation() {
     const Process& process = facts_.process;
     if (is_jax()) {
-      return verdict_.rerun("Use CUDA's own allocator, which can join the pieces:",
-                            {.environment = {{"XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"}}});
+      return verdict_.rerun(
+          "Rerun with CUDA's asynchronous allocator, which suffers less from fragmentation:",
+          {.environment = {{"XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"}}});
     }
     if (!pool_.is_pytorch()) {
-      return verdict_.rerun("Use CUDA's own allocator, which can join the pieces:",
-                            {.environment = {{"TF_GPU_ALLOCATOR", "cuda_malloc_async"}}});
+      return verdict_.rerun(
+          "Rerun with CUDA's asynchronous allocator, which suffers less from fragmentation:",
+          {.environment = {{"TF_GPU_ALLOCATOR", "cuda_malloc_async"}}});
     }
     if (pool_.is_expandable || pool_.is_stream_ordered) {
       return verdict_.advise(
-          "This allocator already joins whole pages, so small tensors that live long are holding "
-          "them. Make those first, or use a smaller batch.");
+          "Create small, long-lived tensors before the large ones, or use a smaller batch. This "
+          "allocator already reuses whole free pages, so small tensors are keeping its pages in "
+          "use.");
     }
     const char* name = process.variable("PYTORCH_CUDA_ALLOC_CONF").empty() &&
                                !process.variable("PYTORCH_ALLOC_CONF").empty()
@@ -241,16 +247,20 @@ class Adviser {
     std::erase_if(options,
                   [](auto& it) { return it.empty() || contains(it, "expandable_segments"); });
     options.emplace_back("expandable_segments:True");
-    verdict_.rerun(fmt::format("Turn on expandable segments, which can reuse that {}:",
-                               bytes_text(budget_.scattered)),
-                   {.environment = {{name, joined(options, ",")}}});
-    verdict_.advise("Or use a smaller batch, whose tensors fit in smaller pieces.");
+    verdict_.rerun(
+        fmt::format(
+            "Rerun with expandable segments, which let PyTorch reuse the {} that is fragmented:",
+            bytes_text(budget_.scattered)),
+        {.environment = {{name, joined(options, ",")}}});
+    verdict_.advise("Or use a smaller batch, whose tensors fit in smaller free blocks.");
   }
 
   void on_the_rest() {
     // The largest variable may be what the failed computation was to fill.
     if (pool_.unplaced_bytes > budget_.asked) {
-      return verdict_.advise("Use a smaller batch, or return less from that computation.");
+      return verdict_.advise(
+          "Use a smaller batch, or return fewer or smaller arrays from the computation that "
+          "failed.");
     }
     uint64_t nameless = 0;
     for (const TensorGroup& group : pool_.groups) {
@@ -258,9 +268,9 @@ class Adviser {
     }
     if (nameless > budget_.variable() / 2 && nameless > budget_.capacity / 8) {
       return verdict_.advise(
-          "{} is in tensors that no variable leads to. If that line is building a list of them, "
-          "keep it on the host or make it smaller. If not, they may be garbage in a reference "
-          "cycle, which gc.collect() frees.",
+          "If the line that failed is building a list of tensors, keep it on the CPU or make it "
+          "smaller. If not, try gc.collect(): {} is in tensors for which no variable was found, "
+          "which may be garbage in a reference cycle.",
           bytes_text(nameless));
     }
     const TensorHolder* holder = largest_of_users(pool_);
@@ -268,14 +278,14 @@ class Adviser {
       return verdict_.advise("Use a smaller batch or model, or free what is no longer needed.");
     }
     verdict_.advise(
-        "`{}` holds {}. Delete it before that line, keep it on the host, or make it "
+        "`{}` holds {}. Delete it before the line that failed, keep it on the CPU, or make it "
         "smaller.",
         holder->name, bytes_text(holder->bytes));
     // Weights that are still being loaded belong to no model yet.
     if (holder->bytes > budget_.capacity / 4 * 3 && holder->is_container) {
       verdict_.advise(
-          "If those are a model's weights, it does not fit: quantize it, spread it over GPUs, or "
-          "use a larger one.");
+          "If that holds a model's weights, the model does not fit: quantize it, split it over "
+          "several GPUs, or use a larger GPU.");
     }
   }
 
@@ -298,22 +308,22 @@ std::string pool_summary(const PoolBudget& budget) {
   const std::string capacity = bytes_text(budget.capacity);
   switch (budget.kind) {
     case Kind::kOversizedRequest:
-      return fmt::format("one request was for {}, and {} could have {} in all",
+      return fmt::format("a single allocation asked for {}, and {} can use only {} in total",
                          bytes_text(budget.asked), pool.name(), capacity);
     case Kind::kModel:
-      return fmt::format("the model is too large. Its {} need {}{}, and there is {} in all",
+      return fmt::format("the model is too large. Its {} need {}{}, and only {} is available",
                          budget.gradients != 0 ? "parameters and gradients" : "parameters",
                          budget.gradients != 0 || pool.host_parameter_bytes != 0 ? "" : "at least ",
                          bytes_text(budget.parameters + budget.gradients), capacity);
     case Kind::kOptimizerState:
-      return fmt::format("{} state needs {} on top of {} for the model, and there is {} in all",
+      return fmt::format("{} state needs {} on top of {} for the model, and only {} is available",
                          pool.optimizer.empty() ? "the optimizer's" : pool.optimizer + "'s",
                          bytes_text(budget.optimizer_state),
                          bytes_text(budget.parameters + budget.gradients), capacity);
     case Kind::kActivations:
       return fmt::format(
-          "the batch is too large. Its activations and temporaries had reached {} of "
-          "the {}",
+          "the batch is too large. Its activations and temporaries had reached {} of the {} "
+          "available",
           bytes_text(budget.variable() + budget.asked), capacity);
     case Kind::kLeak: {
       const TensorHolder& holder = *budget.leak;
@@ -321,16 +331,17 @@ std::string pool_summary(const PoolBudget& budget) {
           keeps_graphs(holder)
               ? fmt::format("the autograd graphs of {} forward passes", number_text(holder.passes))
               : counted(holder.tensors, pool.is_pytorch() ? "tensor" : "array");
-      return fmt::format("`{}` keeps {}, {} of the {}", holder.name, what, bytes_text(holder.bytes),
-                         capacity);
+      return fmt::format("`{}` holds on to {}, which take {} of the {} available", holder.name,
+                         what, bytes_text(holder.bytes), capacity);
     }
     case Kind::kFragmentation:
-      return fmt::format("{}'s pool is fragmented. It has {} unused, but no piece of {}",
-                         pool.name(), bytes_text(budget.scattered), bytes_text(budget.asked));
+      return fmt::format(
+          "{}'s memory is fragmented. It has {} reserved but unused, and no contiguous block of {}",
+          pool.name(), bytes_text(budget.scattered), bytes_text(budget.asked));
     case Kind::kUnknown:
       break;
   }
-  return fmt::format("{} had {} in use, of the {} that it could have", pool.name(),
+  return fmt::format("{} had {} in use, of the {} available to it", pool.name(),
                      bytes_text(pool.in_use_bytes), capacity);
 }
 
@@ -347,12 +358,13 @@ std::string shortfall_text(const PoolBudget& budget) {
                        pool.unplaced_bytes > budget.asked ? " of what all its results need" : "");
   }
   if (pool.largest_free_bytes <= budget.asked) {
-    return lead + (pool.largest_free_bytes != 0 ? fmt::format(", in pieces of at most {}.",
+    return lead + (pool.largest_free_bytes != 0 ? fmt::format(", in blocks of at most {}.",
                                                               bytes_text(pool.largest_free_bytes))
-                                                : ", but not in one piece.");
+                                                : ", but not in one contiguous block.");
   }
-  return lead + (pool.is_pytorch() ? ". What would have held it belongs to another stream."
-                                   : " before the same computation's other buffers.");
+  return lead + (pool.is_pytorch()
+                     ? ". The free block that is large enough is cached for another CUDA stream."
+                     : ", not counting the same computation's other buffers.");
 }
 
 void advise_on_pool(const Case& facts, const PoolBudget& budget, Verdict& verdict) {

@@ -21,18 +21,22 @@ const Rule kRule([](const Case& facts) -> Proposal {
   }
   const std::optional<Version> ptx = ptx_of(*code);
   Verdict verdict(Cause::kPtxTooNew, code->confidence,
-                  "The PTX in {} is newer than the driver can compile.", code->subject());
+                  "The NVIDIA driver is too old to compile the GPU code (PTX) in {}, which was "
+                  "built with a newer CUDA.",
+                  code->subject());
   if (limit && ptx > limit) {
-    verdict.because("It is version {}, and a driver for CUDA {} takes up to {}.", ptx->text(),
-                    driver.text(), limit->text());
+    verdict.because("The PTX is version {}, and a driver for CUDA {} supports up to {}.",
+                    ptx->text(), driver.text(), limit->text());
   }
   code->describe(facts, verdict);
   cite_driver(facts, verdict);
   const std::optional<Version> cuda = ptx > limit ? first_cuda_for_ptx(*ptx) : std::nullopt;
   const std::optional<uint32_t> branch = cuda ? driver_branch_of(*cuda) : std::nullopt;
-  verdict.advise("Upgrade the driver{}, or build with {}. Machine code for this GPU needs no PTX.",
-                 branch ? fmt::format(" to {} or later", *branch) : "",
-                 driver.major != 0 ? "CUDA " + driver.text() + " or older" : "an older CUDA");
+  verdict.advise(
+      "Upgrade the driver{}, or build with {}. Compiling for this GPU's exact architecture also "
+      "avoids PTX.",
+      branch ? fmt::format(" to {} or later", *branch) : "",
+      driver.major != 0 ? "CUDA " + driver.text() + " or older" : "an older CUDA");
   return verdict;
 });
 

@@ -38,19 +38,23 @@ void weigh_watchdog(const Case& facts, Verdict& verdict) {
   if (facts.evidence.gpu(error.device) == nullptr) return;
   const std::optional<uint64_t> delay = watchdog_delay(facts);
   if (!delay)
-    return verdict.rule_out("Not the display's watchdog: {} has none.", gpu_text(error.device));
+    return verdict.rule_out("Not a timeout: {} has no display watchdog to end long kernels.",
+                            gpu_text(error.device));
   // A folded suspect has the time of only one of its launches.
   const bool is_whole = !window.suspects.empty() && !window.is_incomplete &&
                         window.operations() == window.suspects.size();
   const uint64_t age = is_whole ? elapsed(window.suspects[0].time, error.record.time) : *delay;
   if (age < *delay) {
     return verdict.rule_out(
-        "Not the display's watchdog: it allows {}, and the unfinished work was {} old.",
+        "Not a timeout: the display watchdog allows a kernel {}, and the oldest unfinished one was "
+        "launched only {} earlier.",
         duration_text(*delay), duration_text(age));
   }
   verdict.limit_to(kLikely);
-  verdict.because("The display's watchdog can give this error too, if a kernel runs for over {}.",
-                  duration_text(*delay));
+  verdict.because(
+      "A timeout can give this error too: the display watchdog ends any kernel that runs for over "
+      "{}.",
+      duration_text(*delay));
 }
 
 }  // namespace gpushim::rules

@@ -17,17 +17,20 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (saturating_sub(then.host_available_bytes, requested) >= low ||
       requested > then.host_total_bytes)
     return {};
-  Verdict verdict(Cause::kSharedMemoryPressure, kLikely,
-                  "GPU {} shares the host's memory, and only {} of {} was available when {}.",
-                  device->device, bytes_text(then.host_available_bytes),
-                  bytes_text(then.host_total_bytes), request ? request->text() : error->text());
+  Verdict verdict(
+      Cause::kSharedMemoryPressure, kLikely,
+      "The host ran out of RAM, which GPU {} shares: only {} of {} was available when {}.",
+      device->device, bytes_text(then.host_available_bytes), bytes_text(then.host_total_bytes),
+      request ? request->text() : error->text());
   verdict.advise(
       "Free memory on the host: close the desktop and other programs, or use a smaller batch.");
   if (request) request->describe(verdict);
   verdict.because("This process held {} of it for the GPU.", bytes_text(then.live_bytes));
   if (!request && device->limit_bytes == 0) {
-    verdict.rerun("Keep the framework's pool from taking what the host needs:",
-                  {{{"GPUSHIM_LIMIT", "50%"}}});
+    verdict.rerun(
+        "Or rerun with the framework limited to half of the memory, which leaves the rest for the "
+        "system:",
+        {{{"GPUSHIM_LIMIT", "50%"}}});
   }
   return verdict;
 });

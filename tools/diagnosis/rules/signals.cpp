@@ -34,12 +34,12 @@ const Remark kOldProcessor([](const Case& facts, Verdict& verdict) {
   verdict.kind = "cpu-instruction";
   verdict.limit_to(kLikely);
   verdict.summary =
-      "The program ran an instruction that this CPU lacks: a package was built for a newer one, as "
-      "with AVX2 or AVX-512.";
+      "The program crashed on an illegal CPU instruction (SIGILL): a package was built for a newer "
+      "CPU, such as one with AVX2 or AVX-512.";
   verdict.advice.clear();
   verdict.advise(
-      "Build that package on this machine, or install its build for older CPUs. In a virtual "
-      "machine, pass the host's CPU type through.");
+      "Build the package that crashed on this machine, or install its build for older CPUs. In a "
+      "virtual machine, pass the host's CPU type through.");
 });
 
 }  // namespace

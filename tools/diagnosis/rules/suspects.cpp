@@ -26,17 +26,18 @@ void describe_likeliest(const Window& window, Verdict& verdict) {
   const Suspect* first = window.likeliest();
   const std::string reasons = first != nullptr ? joined(first->reasons, "; ") : "";
   if (window.certainty == Certainty::kGuess) {
-    verdict.because("That line is a guess. Its kernel, {}, stands out: {}.", first->label(),
-                    reasons);
+    verdict.because("The likeliest kernel is {}: {}.", first->label(), reasons);
   } else if (window.certainty == Certainty::kKernel) {
-    verdict.because("The kernel was {}. Several lines launched it, so that line is a guess.",
+    verdict.because("The kernel was {}. Several lines launched it, so the line is a guess.",
                     first->label());
   } else if (window.certainty == Certainty::kLine) {
-    verdict.because("All the work that could have failed was launched from that line.");
+    verdict.because("Every kernel that could have failed was launched from the same line.");
   } else if (window.certainty == Certainty::kProven && first->kernel != nullptr) {
     verdict.because("The kernel was {}.", first->label());
   } else if (window.certainty == Certainty::kNone && first != nullptr) {
-    verdict.because("Nothing shows which of the suspects it was.");
+    verdict.because(
+        "Kernels run asynchronously, so it could be any that had not finished. Nothing shows "
+        "which.");
   }
 }
 
@@ -56,8 +57,8 @@ void describe_address(const Process& process, const Xid& xid, Verdict& verdict) 
     where = fmt::format(", {} a block of {} allocated{}", distance, bytes_text(block->bytes),
                         process.at(block->stack));
   }
-  verdict.because("The kernel's log (Xid {}) shows a {} of {:#x}{}.", xid.number,
-                  xid.is_write ? "write" : "read", xid.address, where);
+  verdict.because("The driver's entry in the system log (Xid {}) shows a {} of {:#x}{}.",
+                  xid.number, xid.is_write ? "write" : "read", xid.address, where);
 }
 
 bool has_graph(const Window& window) {
@@ -85,7 +86,10 @@ void advise_sanitizer(const Case& facts, Verdict& verdict) {
     kernels.clear();
   for (const std::string& name : kernels)
     rerun.tool.insert(rerun.tool.end(), {"--kernel-name", "kne=" + name});
-  verdict.rerun("Find the instruction and the address:", rerun);
+  verdict.rerun(
+      "Rerun under NVIDIA's compute-sanitizer, which is slow but reports the exact instruction and "
+      "address:",
+      rerun);
 }
 
 // Returns whether they explain it well enough to need no rerun.
@@ -93,22 +97,75 @@ bool advise_on_clues(const Case& facts, Verdict& verdict) {
   const Window& window = facts.process.window;
   if (window.memory_is_on) {
     verdict.advise(
-        "Make GPU {0} current before the launch: `with torch.cuda.device({0})`, a CUDAGuard, or "
-        "cudaSetDevice({0}).",
+        "Launch the kernel on GPU {0}, where its tensors are: use `with torch.cuda.device({0})`, a "
+        "CUDAGuard, or cudaSetDevice({0}).",
         *window.memory_is_on);
   }
   if (!window.freed_since_capture.empty()) {
     verdict.advise(
-        "A graph keeps the addresses that it was captured with. Keep that memory alive for as long "
-        "as the graph, or capture again.");
+        "Keep every tensor that the CUDA graph uses alive for as long as the graph, or capture it "
+        "again. Memory was freed after the capture, and a replay still uses the old addresses.");
   }
   const KnownAssert* known = known_assert(facts);
   if (known != nullptr) {
     verdict.advise("{}", known->fix);
   } else if (!window.device_assert && facts.symptom.code() == kAssertFailed) {
-    verdict.advise("Most assertions check indices or labels. This one is in the job's output.");
+    verdict.advise(
+        "Look for the failed assertion in the job's output. Most mean an out-of-bounds index or "
+        "class label.");
   }
   return window.memory_is_on || (known != nullptr && window.device_assert && is_known(window));
+}
+
+void advise_next_step(const Case& facts, Verdict& verdict) {
+  const Process& process = facts.process;
+  const Window& window = process.window;
+  const format::Settings& settings = process.settings;
+  const bool is_explained = advise_on_clues(facts, verdict);
+  const Suspect* first = window.likeliest();
+
+  if (first != nullptr && first->stack.empty() &&
+      settings.stacks == format::StackCapture::kFailures) {
+    verdict.rerun(
+        "Rerun with a stack trace recorded for every kernel launch, to find the line that launched "
+        "the kernel:",
+        {{{"GPUSHIM_STACKS", "all"}}});
+  }
+  if (is_explained) return;
+  if (!is_known(window)) {
+    const bool is_exact =
+        settings.blame == format::Blame::kSync ||
+        (settings.blame == format::Blame::kMarkers && settings.marker_interval <= 1);
+    // Markers go between launches, and a graph is one. Windows' display driver writes no dumps.
+    if (has_graph(window) && settings.blame != format::Blame::kDump && !process.ran_on_windows) {
+      return verdict.rerun(
+          "To find which kernel inside the CUDA graph failed, rerun with a GPU core dump:",
+          {{{"GPUSHIM_BLAME", "dump"}}});
+    }
+    if (!is_exact && !has_graph(window)) {
+      return verdict.rerun(
+          fmt::format(
+              "To find the exact kernel{}, rerun with gpushim tracking when each one finishes:",
+              window.certainty == Certainty::kLine ? "" : " and line"),
+          {{{"GPUSHIM_BLAME", "markers"}}});
+    }
+    return advise_sanitizer(facts, verdict);
+  }
+  if (window.device_assert)
+    return verdict.advise("Find which input makes the kernel's assertion `{}` fail.",
+                          window.device_assert->condition);
+  if (first->kernel != nullptr && first->is_stock) {
+    return verdict.advise(
+        "Check the kernel's inputs for an out-of-bounds index, a tensor of over 2^31 elements, or "
+        "memory that an earlier custom kernel overwrote. The kernel comes with the framework, so "
+        "it is unlikely to have the bug itself.");
+  }
+  if (window.dump && window.dump->line != 0)
+    return verdict.advise(
+        "Check the addresses that the kernel computes at {}:{}, where the GPU core dump shows it "
+        "failed.",
+        base_name(window.dump->file), window.dump->line);
+  advise_sanitizer(facts, verdict);
 }
 
 }  // namespace
@@ -118,7 +175,7 @@ void describe_suspects(const Case& facts, Verdict& verdict) {
   const Window& window = process.window;
   const KnownAssert* known = known_assert(facts);
   if (known != nullptr && (window.device_assert || is_known(window)))
-    verdict.because("{}", known->meaning);
+    verdict.summary += fmt::format(" {}", known->meaning);
   if (const std::optional<DeviceAssert>& message = window.device_assert) {
     verdict.because("The assertion was `{}`, at {}:{}.", message->condition,
                     base_name(message->file), message->line);
@@ -129,7 +186,7 @@ void describe_suspects(const Case& facts, Verdict& verdict) {
   if (window.xid && window.xid->address != 0) {
     describe_address(process, *window.xid, verdict);
   } else if (window.xid) {
-    verdict.because("The kernel's log has: {}", window.xid->line);
+    verdict.because("The system log (dmesg) has: {}", window.xid->line);
   }
   if (window.memory_is_on) {
     verdict.because("All the process's memory is on GPU {}, and the kernel ran on GPU {}.",
@@ -137,50 +194,24 @@ void describe_suspects(const Case& facts, Verdict& verdict) {
   }
   if (const std::vector<Allocation>& freed = window.freed_since_capture; !freed.empty()) {
     verdict.because(
-        "{} that was live when the graph was captured has been freed{}{}.",
+        "{} that was allocated when the CUDA graph was captured has since been freed{}{}.",
         bytes_text(freed[0].bytes), process.at(freed[0].stack),
         freed.size() > 1 ? ", and so have " + counted(freed.size() - 1, "other block") : "");
   }
 }
 
 void advise_on_kernel(const Case& facts, Verdict& verdict) {
-  const Process& process = facts.process;
-  const Window& window = process.window;
-  const format::Settings& settings = process.settings;
-  const bool is_explained = advise_on_clues(facts, verdict);
-  const Suspect* first = window.likeliest();
-  if (first != nullptr && first->stack.empty() &&
-      settings.stacks == format::StackCapture::kFailures) {
-    verdict.rerun("Find the line that launched it:", {{{"GPUSHIM_STACKS", "all"}}});
+  advise_next_step(facts, verdict);
+  const Certainty certainty = facts.process.window.certainty;
+  if (certainty == Certainty::kProven || !user_frame(facts.symptom.stack)) return;
+  std::vector<Advice>& advice = verdict.advice;
+  if (advice[0].rerun) {
+    advice.insert(advice.begin(),
+                  {"Check that line's inputs for an out-of-bounds index or a wrong shape."});
   }
-  if (is_explained) return;
-  if (!is_known(window)) {
-    const bool is_exact =
-        settings.blame == format::Blame::kSync ||
-        (settings.blame == format::Blame::kMarkers && settings.marker_interval <= 1);
-    // Markers go between launches, and a graph is one. Windows' display driver writes no dumps.
-    if (has_graph(window) && settings.blame != format::Blame::kDump && !process.ran_on_windows) {
-      return verdict.rerun("Name the kernel inside the graph:", {{{"GPUSHIM_BLAME", "dump"}}});
-    }
-    if (!is_exact && !has_graph(window)) {
-      return verdict.rerun(window.certainty == Certainty::kGuess
-                               ? "Check that line first. To be sure of the kernel:"
-                               : "Name the kernel:",
-                           {{{"GPUSHIM_BLAME", "markers"}}});
-    }
-    return advise_sanitizer(facts, verdict);
-  }
-  if (window.device_assert) return verdict.advise("Find which input makes that condition false.");
-  if (first->kernel != nullptr && first->is_stock) {
-    return verdict.advise(
-        "That kernel comes with the framework, so suspect what that line gives it: an index out of "
-        "range, a "
-        "tensor of over 2^31 elements, or memory that an earlier custom kernel has overwritten.");
-  }
-  if (window.dump && window.dump->line != 0)
-    return verdict.advise(
-        "Check the addresses that the kernel computes at that line, for that block and thread.");
-  advise_sanitizer(facts, verdict);
+  // The line and the advice come before the evidence, which may never be read.
+  if (certainty != Certainty::kLine)
+    advice[0].text += " The line is gpushim's best guess, since kernels run asynchronously.";
 }
 
 }  // namespace gpushim::rules

@@ -28,7 +28,9 @@ void UnloadableCode::describe(const Case& facts, Verdict& verdict) const {
   constexpr size_t kLongestLog = 300;
   cite_error(facts, verdict);
   if (error != nullptr && facts.symptom.error == nullptr) verdict.because("{}.", error->text());
-  if (is_owner_inferred) verdict.because("The file is inferred from the call's stack.");
+  if (is_owner_inferred)
+    verdict.because(
+        "gpushim took the file's name from the failing call's stack trace, so it may be wrong.");
   if (image.jit_log.empty()) return;
   verdict.because("The compiler said: {}",
                   clipped(joined(split(image.jit_log, '\n'), " "), kLongestLog));

@@ -15,15 +15,16 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (!is_certain && !may_be) return {};
 
   Verdict verdict(Cause::kWatchdog, kCertain,
-                  "A kernel on {} ran for too long, and the display's watchdog ended it: {}.",
+                  "A kernel on {} ran for too long, and the display watchdog killed it to keep the "
+                  "screen responsive: {}.",
                   gpu_text(error.device), error.label());
   if (error.waited_ns >= kOneSecond)
     verdict.because("{} had been waiting for {}.", error.call, duration_text(error.waited_ns));
   if (!is_certain) {
     verdict.confidence = process.window.operations() <= kFewOperations ? kLikely : kPossible;
     verdict.because(
-        "This GPU has a watchdog, which allows about {}. A faulty kernel gives the same error, but "
-        "needs no wait.",
+        "This GPU has a watchdog, which allows about {}. A buggy kernel gives the same error, but "
+        "usually without such a long wait.",
         duration_text(*delay));
   } else if (delay && process.ran_on_windows) {
     verdict.because("TdrDelay allows a kernel {} s.", *delay / kOneSecond);
@@ -36,7 +37,8 @@ const Rule kRule([](const Case& facts) -> Proposal {
                   "HKLM\\SYSTEM\\CurrentControlSet\\Control\\GraphicsDrivers, and restart Windows."
                 : "Or use a GPU that drives no display.");
   if (process.settings.blame == format::Blame::kWindow && process.window.suspects.size() > 1) {
-    verdict.rerun("Name the kernel:", {{{"GPUSHIM_BLAME", "markers"}}});
+    verdict.rerun("To find the exact kernel, rerun with gpushim tracking when each one finishes:",
+                  {{{"GPUSHIM_BLAME", "markers"}}});
   }
   return verdict;
 });

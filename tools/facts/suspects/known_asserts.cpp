@@ -9,11 +9,10 @@
 namespace gpushim {
 namespace {
 
-constexpr std::string_view kIndexMeaning =
-    "An index is negative or too large for the tensor that it indexes.";
+constexpr std::string_view kIndexMeaning = "An index is out of bounds for its tensor.";
 constexpr std::string_view kIndexFix =
-    "Print the index's min() and max() just before that line, beside the size of the dimension "
-    "that it indexes.";
+    "Print the index's min() and max() just before the indexing, and compare them with the size of "
+    "the dimension that it indexes.";
 
 // The first that fits counts.
 const std::vector<KnownAssert>& known_asserts() {
@@ -22,10 +21,9 @@ const std::vector<KnownAssert>& known_asserts() {
        {"Loss.cu", "NLLLoss2d.cu"},
        {"nll_loss"},
        "",
-       "A label is negative, or is not below the number of classes.",
-       "Print labels.min() and labels.max() beside the logits' number of classes. Labels count "
-       "from 0, and padding "
-       "must equal the loss's ignore_index (-100 by default)."},
+       "A class label is out of range: negative, or >= the number of classes.",
+       "Print labels.min() and labels.max(), and compare them with the logits' number of classes. "
+       "Labels count from 0, and padding must equal the loss's ignore_index (-100 by default)."},
       {{"input_val >=", "target_val >="},
        {"Loss.cu"},
        {"binary_cross_entropy"},
@@ -45,10 +43,10 @@ const std::vector<KnownAssert>& known_asserts() {
        {"Indexing.cu", "IndexKernelUtils.cu"},
        {"indexSelect", "vectorized_gather_kernel"},
        "embedding",
-       "An id is negative, or is not below the number of rows of its embedding.",
-       "Print the ids' min() and max() beside num_embeddings. After adding tokens, call "
-       "resize_token_embeddings; for "
-       "positions, cut the sequence to the model's longest."},
+       "An embedding index (such as a token id) is negative, or >= num_embeddings.",
+       "Print the ids' min() and max(), and compare them with num_embeddings. After adding tokens, "
+       "call resize_token_embeddings; for position embeddings, truncate the input to the model's "
+       "maximum length."},
       {{"srcIndex <", "dstIndex <", "out of bounds"},
        {"Indexing.cu", "IndexKernelUtils.cu"},
        {"indexSelect", "indexFunc", "indexing_backward", "vectorized_gather_kernel"},
@@ -84,7 +82,7 @@ const std::vector<KnownAssert>& known_asserts() {
        {"assert_async"},
        "",
        "A check that the code made on the GPU has failed.",
-       "Look at the values that reach that line."},
+       "Print the values that the failed check tests."},
   };
   return rows;
 }

@@ -171,22 +171,22 @@ void weigh_novelty(const Window& window, const History& history, Ranking& rankin
   const auto is_new = [&](const Suspect& each) { return history.rounds_before(each) == 0; };
   // At a job's start everything is new.
   ranking.weigh(window.finished_launches != 0 ? 24 : 0, [&](const Suspect& each) {
-    return reason_if(each.is_first_launch || is_new(each), each.is_first_launch ? "never run before"
-                                                           : each.graph != 0
-                                                               ? "its graph's first launch"
-                                                               : "never run from this line before");
+    return reason_if(each.is_first_launch || is_new(each),
+                     each.is_first_launch ? "first time it ran"
+                     : each.graph != 0    ? "first replay of its CUDA graph"
+                                          : "first time it ran from this line");
   });
   ranking.weigh(16, [&](const Suspect& each) {
     const double rounds = history.rounds_before(each).value_or(0);
     return rounds == 0 || 3 * rounds > usual
                ? ""
-               : fmt::format("seldom run: {:.0f} times in about {:.0f} steps",
+               : fmt::format("rarely runs: {:.0f} times in about {:.0f} steps",
                              std::max(rounds, 1.0), usual);
   });
   const auto largest_grid = [](const Suspect& each) {
     return each.previous_largest_grid == 0
                ? ""
-               : fmt::format("grid never above {} before", each.previous_largest_grid);
+               : fmt::format("largest grid so far (was {})", each.previous_largest_grid);
   };
   ranking.weigh(8, largest_grid);
   // Where the shape follows each batch's length, one more is no news.
@@ -194,7 +194,7 @@ void weigh_novelty(const Window& window, const History& history, Ranking& rankin
     const History::Shapes* before = history.other_shapes(each);
     if (before == nullptr || 2 * before->seen.size() > before->launches + 1) return std::string();
     if (each.previous_largest_grid != 0) return largest_grid(each);
-    return fmt::format("a new shape: grid was {}", dimensions_text(before->latest.grid));
+    return fmt::format("new launch size (grid was {})", dimensions_text(before->latest.grid));
   });
 }
 
@@ -259,15 +259,15 @@ void rank_suspects(const Trace& trace, TraceSymbols& symbols, Process& process) 
     }
     ranking.weigh(20, [&](const Suspect& each) {
       return reason_if(each.graph != 0 && !window.freed_since_capture.empty(),
-                       "memory was freed since its capture");
+                       "memory was freed after its graph was captured");
     });
     weigh_novelty(window, History(trace, symbols, window), ranking);
-    ranking.weigh(
-        12, [](const Suspect& each) { return reason_if(!each.is_stock, "not a stock kernel"); });
+    ranking.weigh(12,
+                  [](const Suspect& each) { return reason_if(!each.is_stock, "custom kernel"); });
     // Their addresses come from data.
     ranking.weigh(kTelling - 1, [](const Suspect& each) {
       const std::string name = in_lower_case(each.label());
-      return reason_if(has_any(name, {"index", "gather", "scatter", "embed"}), "it indexes");
+      return reason_if(has_any(name, {"index", "gather", "scatter", "embed"}), "uses indices");
     });
   }
   pass_over_shared_helpers(window);
