@@ -103,6 +103,14 @@ TEST_F(Relatives, AGoProgramHasNotVanished) {
   EXPECT_EQ(report["processes"][0]["ending"]["code"], nullptr);
 }
 
+TEST_F(Relatives, AHealthyJobIsNotHeadedByTheWorkerThatItStopped) {
+  const Output output = job.run(client("relatives", "stops_a_worker_that_exits_with_1"));
+  EXPECT_EQ(job.report()["verdict"]["cause"], "none");
+  const std::string text = job.text();
+  EXPECT_THAT(text.substr(0, text.find('\n')), HasSubstr("exited normally"));
+  EXPECT_THAT(text, HasSubstr("The details are of pid " + std::to_string(output.number("child"))));
+}
+
 TEST_F(Relatives, TimeoutIsNamed) {
   job.run({"sh", "-c",
            "mkfifo input; exec 3<>input; timeout 60 " + shell_words(client("relatives", "waits")) +

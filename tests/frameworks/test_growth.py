@@ -24,6 +24,7 @@ def test_a_small_tensorflow_job_stays_small_and_logs_no_error(hold, capability):
     result = hold("tensorflow", "nothing 100", CUDASIM_CAPABILITY=capability)
     assert 100 * MIB <= result.peak_bytes <= 512 * MIB
     assert "OUT_OF_MEMORY" not in result.stderr
+    assert "TF_FORCE_GPU_ALLOW_GROWTH=true" in result.text
 
 
 def test_a_large_tensorflow_job_gets_the_whole_pool(hold):
@@ -38,6 +39,17 @@ def test_a_large_tensorflow_job_gets_the_whole_pool(hold):
 def test_tensorflow_keeps_the_users_choice(hold, choice, mib):
     """Its own growth takes 2 MiB at the start, and then 128."""
     assert hold("tensorflow", f"{choice} 100").peak_bytes == mib * MIB
+
+
+def test_a_job_that_fits_only_by_growth_is_told_the_setting_that_does_the_same(run):
+    command = python("tensorflow", "tensorflow_hold.py", "shared", "100")
+    result = run(command)
+    (warning,) = result.report["warnings"]
+    assert (result.status, result.cause) == (0, "none")
+    assert "other code then used 4.0 GiB" in warning
+    assert "TF_FORCE_GPU_ALLOW_GROWTH=true" in warning
+    assert run(command, shim=False).status == 2
+    assert run(command, shim=False, TF_FORCE_GPU_ALLOW_GROWTH="true").status == 0
 
 
 def test_jax_is_left_alone(hold):

@@ -63,6 +63,9 @@ def test_a_dataset_raises(tree, start):
     result = tree("loader", "missing", start)
     assert_verdict(result, "framework-error", "dataset")
     assert "[Errno 2] No such file or directory: '/nowhere/40.jpg'" in result.text
+    # The worker passed the exception on, and exited normally.
+    assert re.match(rf"{SCRIPT} \(pid \d+ on \S+\) exited with status 1 ", result.text)
+    assert f"The details are of pid {subject(result)['pid']} " in result.text
 
 
 def test_a_dataset_uses_cuda_after_a_fork(tree):
@@ -115,7 +118,7 @@ def test_a_notebook(run, build, tmp_path):
     assert (report["verdict"]["cause"], kernel["ending"]["kind"]) == ("kernel-fault", "running")
     text = result.stdout[end:]
     assert re.search(r"Cell In\[2\]:3 in activate\s+return torch.sigmoid\(x\)", text)
-    assert "Restart the kernel" in text
+    assert "Restart the notebook's kernel" in text
     assert "ipykernel_launcher" not in text
     for trace in tmp_path.rglob("*.gpushim"):
         assert b"s3cret" not in trace.read_bytes()

@@ -4,7 +4,7 @@
 #include "tools/base/words.h"
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
-#include "tools/diagnosis/job/report.h"
+#include "tools/diagnosis/job/groups.h"
 #include "tools/output/text/page.h"
 #include "tools/output/view/view.h"
 #include "tools/trace/runs.h"
@@ -25,7 +25,7 @@ Row describe(const std::string& run) {
   const Report report = build_report(traces_in(run));
   const Cell name{std::string(base_name(run))};
   if (report.processes.empty()) return {name, {}, {}, {}, {"unreadable", Style::kNotable}};
-  const Process& process = report.subject();
+  const Process& process = representative(report);
   return {name,
           {view::run(report).started},
           {duration_text(process.duration_ns())},
@@ -67,9 +67,7 @@ Command list_command() {
   return {
       .name = "list",
       .summary = "List the recorded runs with their outcome, newest last",
-      .examples =
-          "  gpushim list\n"
-          "  gpushim list /scratch/traces",
+      .examples = "  gpushim list\n  gpushim list /scratch/traces",
       .options = {},
       .operands = {"FOLDER", "A folder of runs; by default the one where traces go"},
       .run = list,

@@ -35,11 +35,12 @@ bool only_sets(const Rerun& rerun) {
 void advise_notebook(const Process& process, Verdict& verdict) {
   std::vector<Advice> advice;
   if (process.ending.is_running() && process.has_fault()) {
-    advice.push_back({"Restart the kernel. Until then, every cell that uses the GPU will fail."});
+    advice.push_back(
+        {"Restart the notebook's kernel. Until then, every cell that uses the GPU will fail."});
   } else if (process.ending.is_running() && row_of(verdict.cause).shows == Shows::kGpuMemory) {
     advice.push_back(
-        {"Earlier cells' variables and outputs, and the failed cell's traceback, still hold their "
-         "tensors. Delete those that you can spare, or restart the kernel."});
+        {"Delete the variables that you no longer need, or restart the notebook's kernel. Earlier "
+         "cells' variables and outputs, and the failed cell's traceback, still hold GPU memory."});
   }
   for (Advice& each : verdict.advice) {
     if (each.rerun) {
@@ -49,7 +50,9 @@ void advise_notebook(const Process& process, Verdict& verdict) {
       }
       each.text.pop_back();
       if (only_sets(*each.rerun)) {
-        each.text += ". Run this, and then the cells again in a new kernel named gpushim:";
+        each.text +=
+            ". In a notebook, run this command, switch to the new Jupyter kernel named gpushim, "
+            "and run the cells again:";
         each.command = install_command(process, *each.rerun);
       } else {
         each.text += ". Export the notebook as a script, and run it:";

@@ -30,7 +30,7 @@ bool displaces(const Verdict& one, const Verdict& other) {
 Verdict no_failure(const Process& process) {
   if (process.ending.killed()) {
     return {Cause::kNone, kLikely,
-            "No failure: the job itself stopped this worker, and then finished normally."};
+            "No failure: the job shut down its own worker, and finished normally."};
   }
   return {Cause::kNone,
           process.has_every_error && !process.ending.is_status_unknown ? kCertain : kPossible,

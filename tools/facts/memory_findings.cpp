@@ -25,6 +25,38 @@ uint64_t floor_between(const std::vector<MemoryPoint>& series, uint64_t from, ui
   return lowest;
 }
 
+// The most that the process's other owners added to what they held when the pool first appeared.
+uint64_t taken_after(const DeviceMemory& device, std::string_view owner) {
+  const std::vector<std::string>& owners = device.series_owners;
+  const size_t pool = std::ranges::find(owners, owner) - owners.begin();
+  std::optional<uint64_t> before;
+  uint64_t most = 0;
+  for (const MemoryPoint& point : device.series) {
+    if (pool >= point.by_owner.size() || point.by_owner[pool] == 0) continue;
+    const uint64_t others = saturating_sub(point.live_bytes, point.by_owner[pool]);
+    if (!before) before = others;
+    most = std::max(most, saturating_sub(others, *before));
+  }
+  return most;
+}
+
+// Nobody asked for this growth, so a job that relies on it would break when gpushim is taken away.
+void warn_if_growth_was_needed(const Process& process, std::vector<std::string>& warnings) {
+  // What TensorFlow leaves free is less than this, or than a sixteenth of a large GPU.
+  constexpr uint64_t kMostLeftFree = uint64_t{2} << 30;
+  const std::string owner(format::kTensorFlow);
+  if (!process.grown_pools.contains(owner)) return;
+  for (const DeviceMemory& device : process.memory.devices) {
+    const uint64_t taken = taken_after(device, owner);
+    if (taken <= std::max(kMostLeftFree, device.total_bytes / 16)) continue;
+    warnings.push_back(fmt::format(
+        "This job may run out of GPU memory without gpushim. TensorFlow normally reserves nearly "
+        "all of GPU {} when it starts; gpushim stopped that, and other code then used {}. To get "
+        "the same without gpushim, turn on TensorFlow's allow_growth: set {}.",
+        device.device, bytes_text(taken), growth_setting(owner)));
+  }
+}
+
 }  // namespace
 
 std::string growth_setting(const std::string& owner) {
@@ -91,8 +123,9 @@ std::set<std::string> find_grown_pools(const Trace& trace, const Process& proces
 }
 
 void add_memory_warnings(const Process& process, std::vector<std::string>& warnings) {
-  // That mode leaves the choice to the program.
-  if (process.settings.growth == format::Growth::kAuto) return;
+  // In that mode a pool that is taken up front is the program's choice.
+  if (process.settings.growth == format::Growth::kAuto)
+    return warn_if_growth_was_needed(process, warnings);
   for (const DeviceMemory& device : process.memory.devices) {
     for (const MemorySite& site : device.sites) {
       if (site.grabbed_bytes == 0) continue;

@@ -17,7 +17,7 @@ std::string rise_text(const DeviceMemory& device);
 // TensorFlow and XLA, if the shim made their pools grow. Needs the process's memory and changes.
 std::set<std::string> find_grown_pools(const Trace& trace, const Process& process);
 
-// Pools that took the GPU although growth was on.
+// Pools that took the GPU although growth was on, and jobs that fitted only because one grew.
 void add_memory_warnings(const Process& process, std::vector<std::string>& warnings);
 
 }  // namespace gpushim

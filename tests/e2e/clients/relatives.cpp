@@ -125,6 +125,17 @@ SCENARIO(ignores_and_passes_that_on) {
   execlp("sh", "sh", "-c", "kill -HUP $$; exit 7", nullptr);
 }
 
+// As Ray's workers do.
+SCENARIO(stops_a_worker_that_exits_with_1) {
+  const pid_t child = start_child([] {
+    signal(SIGTERM, [](int) { _exit(1); });
+    for (int step = 0; step < 20; ++step) work();
+  });
+  work();
+  REQUIRE(kill(child, SIGTERM) == 0 && wait(nullptr) == child);
+  tell("child", child);
+}
+
 SCENARIO(kills_its_group) {
   const pid_t child = start_child([] {
     setpgid(0, 0);

@@ -1,5 +1,6 @@
 """Makes a choice about memory, as late as it can, and holds arrays of the given sizes in MiB."""
 
+import ctypes
 import os
 import sys
 
@@ -22,3 +23,10 @@ elif choice in limits:
 
 with tf.device("GPU:0"):
     held = [tf.raw_ops.Empty(shape=[int(size), 1 << 18], dtype=tf.float32) for size in sizes]
+
+if choice == "shared":
+    driver = ctypes.CDLL("libcuda.so.1")
+    context, address = ctypes.c_void_p(), ctypes.c_void_p()
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    driver.cuCtxSetCurrent(context)
+    sys.exit(driver.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(4 << 30)))

@@ -73,6 +73,22 @@ std::string failure_text(const Process& process, const Verdict& verdict) {
   return id + process.at(process.ending.crash_stack);
 }
 
+const Process& representative(const Report& report) {
+  const auto fits_verdict = [&](const Ending& ending) {
+    // An exception that was caught shows in no exit status.
+    const bool has_ended_well = ending.kind == Ending::Kind::kExited && ending.code == 0;
+    return report.verdict.is_healthy() ? !ending.failed() : !has_ended_well;
+  };
+  if (report.is_picked || fits_verdict(report.subject().ending)) return report.subject();
+  const Role role = report.verdict.is_healthy() ? Role::kHealthy : Role::kFollowed;
+  const Diagnosis* oldest = &report.processes[report.subject_index];
+  for (const Diagnosis& each : report.processes) {
+    if (each.role == role && fits_verdict(each.process.ending) && each.began_ns < oldest->began_ns)
+      oldest = &each;
+  }
+  return oldest->process;
+}
+
 std::vector<Group> fold_processes(const std::vector<Diagnosis>& processes) {
   std::map<std::tuple<Role, bool, std::string>, std::vector<size_t>> folded;
   for (const Diagnosis& each : processes) {

@@ -22,6 +22,10 @@ std::string call_text(const Process& process);
 // Equal for processes that failed in the same way at the same line. Empty for one that did not.
 std::string failure_text(const Process& process, const Verdict& verdict);
 
+// The process whose ending is the job's. That is the subject, unless it is a worker that passed its
+// error on and exited normally, or that a healthy job shut down.
+const Process& representative(const Report& report);
+
 // In the order of their roles.
 std::vector<Group> fold_processes(const std::vector<Diagnosis>& processes);
 

@@ -8,6 +8,7 @@
 
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
+#include "tools/diagnosis/job/groups.h"
 #include "tools/output/view/pool.h"
 #include "tools/output/view/stall.h"
 
@@ -78,9 +79,12 @@ class TextReport {
 
  private:
   void write_header() {
-    const view::Headline headline = view::headline(process_);
+    const Process& whole = representative(report_);
+    const view::Headline headline = view::headline(whole);
     page_.line(fmt::format("{} ({}) {}", headline.name, headline.who, headline.ending),
                Style::kStrong);
+    if (&whole != &process_)
+      page_.line("The details are of " + labelled({&process_}), Style::kFaint);
     const uint64_t ended = view::run(report_).ended_unix_ns;
     if (ended == 0 && process_.ending.is_running()) {
       // A saved report is read long after.

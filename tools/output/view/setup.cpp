@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "tools/base/words.h"
+#include "tools/facts/memory_findings.h"
 #include "tools/facts/versions.h"
 #include "tools/output/view/view.h"
 
@@ -43,13 +44,15 @@ Table variables(const Process& process) {
 
 std::string changes(const Process& process, const Answer& answer, bool full) {
   const std::vector pools(process.grown_pools.begin(), process.grown_pools.end());
+  std::vector<std::string> settings;
+  for (const std::string& pool : pools) settings.push_back(growth_setting(pool));
   // A verdict has said so, if it matters.
   if (pools.empty() || !(full || answer.is_healthy)) return {};
   return fmt::format(
-      "gpushim made {} take GPU memory as it needed it, instead of nearly all at the start. To "
-      "turn "
-      "that off, set GPUSHIM_GROWTH=off.",
-      joined(pools, " and "));
+      "gpushim made {} take GPU memory as it needed it, instead of nearly all at the start. If the "
+      "job fails without gpushim, set {}, which has the same effect. To run it under gpushim "
+      "without this change, set GPUSHIM_GROWTH=off.",
+      joined(pools, " and "), joined(settings, " and "));
 }
 
 }  // namespace gpushim::view
