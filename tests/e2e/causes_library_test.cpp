@@ -318,6 +318,7 @@ TEST_F(Libraries, DriverMissingWithNoCallToFail) {
 
 TEST_F(Libraries, AFallBackIsPutDownOnlyToALibraryThatCouldCauseIt) {
   EXPECT_EQ(diagnose("?open=libnvrtc.so.77", {}, exits(0)).warnings, "");
+  EXPECT_EQ(diagnose("?open=libcudnn.so.77", {{"JAX_PLATFORMS", "cpu"}}, exits(0)).warnings, "");
   const Environment hidden = {{"CUDASIM_FAIL", "call=cuInit,code=100"}};
   EXPECT_THAT(diagnose("?open=libcudnn.so.77 ?init", hidden, exits(0)).warnings,
               AllOf(HasSubstr("CUDA_ERROR_NO_DEVICE"), testing::Not(HasSubstr("libcudnn"))));

@@ -61,7 +61,7 @@ def test_with_no_message_the_kernels_that_can_assert_come_first(run):
     assert {each["location"]["line"] for each in first} == {
         line_of(SCRIPT, marker)[1] for marker in ("embeds", "scores")
     }
-    assert "best guess" in result.report["verdict"]["advice"][0]
+    assert "(best guess)" in result.text
 
 
 def test_with_no_evidence_every_line_is_shown_and_none_is_blamed(run):

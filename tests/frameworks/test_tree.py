@@ -66,6 +66,7 @@ def test_a_dataset_raises(tree, start):
     # The worker passed the exception on, and exited normally.
     assert re.match(rf"{SCRIPT} \(pid \d+ on \S+\) exited with status 1 ", result.text)
     assert f"The details are of pid {subject(result)['pid']} " in result.text
+    assert "caught the exception" not in result.text
 
 
 def test_a_dataset_uses_cuda_after_a_fork(tree):

@@ -65,6 +65,9 @@ void weigh_caught(const Case& facts, Verdict& verdict) {
   // multiprocessing catches what ends a worker, which to its user is no catching.
   const bool gave_up = facts.ending.kind == Ending::Kind::kExited && facts.ending.code != 0;
   if (gave_up && caught->count == 1 && caught->sighting == Sighting::kReported) return;
+  // Nor is a data loader's, whose worker hands it to the parent to raise.
+  const Process* parent = facts.member.parent;
+  if (parent != nullptr && parent->ending.exceptions.passes_on(caught->latest[0])) return;
   const bool stopped =
       facts.process.activity.last_launch < caught->last && !facts.process.is_idle();
   verdict.because(

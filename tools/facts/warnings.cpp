@@ -70,6 +70,7 @@ bool is_optional(const Load& load) {
 // With no context, nothing ran on a GPU. A process that failed over this gets a verdict instead.
 void add_fall_back(const Process& process, std::vector<std::string>& warnings) {
   const Evidence& evidence = process.evidence;
+  if (process.variable("JAX_PLATFORMS") == "cpu") return;
   // If the driver refused to start, no library would have helped.
   if (evidence.first_context || std::ranges::any_of(process.errors, is_failure_to_start)) return;
   for (const Load& load : evidence.loads) {

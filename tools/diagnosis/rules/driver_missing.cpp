@@ -33,7 +33,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
       Cause::kDriverMissing, is_quoted || facts.ending.confirms(load->time) ? kCertain : kLikely,
       "The NVIDIA driver was not found: {} could not be loaded.", base_name(load->missing));
   verdict.stack = load->stack;
-  if (!load->loader_text.empty()) verdict.because("The loader said: {}", load->loader_text);
+  if (!load->loader_text.empty()) verdict.because("The dynamic linker said: {}", load->loader_text);
   verdict.rule_out(
       "Not an old driver: CUDA also says \"driver version is insufficient\" when there is none.");
 

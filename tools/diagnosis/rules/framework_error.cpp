@@ -55,7 +55,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
     } else {
       if (exceptions.is_about(Topic::kCudaError))
         verdict.because(
-            "No CUDA driver call failed, so the error came from a layer above the driver.");
+            "The message names a CUDA error, but no CUDA driver call failed in this process.");
       verdict.advise(
           "Debug this as an ordinary exception in the program, starting where it was raised.");
     }

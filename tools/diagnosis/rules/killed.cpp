@@ -47,6 +47,8 @@ Verdict by_job(const Case& facts, const SignalEvent& signal) {
   verdict.advise(
       "{}", signal.name == "timeout"
                 ? "Raise the time limit given to `timeout`, or find out why the job took so long."
+            : sender == &facts.process
+                ? "Find out why the program, or a library that it uses, sends itself that signal."
                 : "Check the sending process's code or log to see why it sent the signal.");
   return verdict;
 }

@@ -57,7 +57,7 @@ Proposal missing_link_to_driver(const Case& facts) {
                   "libcuda.so, a symlink that is not on the library path.");
   verdict.stack = load.stack;
   verdict.kind = "driver-link";
-  verdict.because("The loader said: {}", load.loader_text);
+  verdict.because("The dynamic linker said: {}", load.loader_text);
   const std::string folder(folder_of(driver->path));
   if (contains(folder, "/wsl/")) {
     verdict.rerun("Rerun with WSL's driver folder, which has that symlink, on the library path:",
@@ -131,7 +131,8 @@ const Rule kRule([](const Case& facts) -> Proposal {
   const std::string_view file = base_name(culprit->missing);
   Verdict verdict(Cause::kLibraryMissing, confidence, "The library {} could not be loaded.", file);
   verdict.stack = culprit->stack;
-  if (!culprit->loader_text.empty()) verdict.because("The loader said: {}", culprit->loader_text);
+  if (!culprit->loader_text.empty())
+    verdict.because("The dynamic linker said: {}", culprit->loader_text);
   if (base_name(culprit->name) != file) verdict.because("It is needed by {}.", culprit->name);
   cite_error(facts, verdict);
   if (facts.ending.crashed()) cite_libraries(facts, nullptr, verdict);

@@ -79,7 +79,7 @@ Proposal undefined_symbol(const Case& facts) {
                     "{} needs a different version of {} from the one that was found.",
                     base_name(load.name), is_stranger ? load.outdated : family->product);
     verdict.stack = load.stack;
-    verdict.because("The loader said: {}", load.loader_text);
+    verdict.because("The dynamic linker said: {}", load.loader_text);
     if (is_stranger) {
       verdict.suggest("Update " + load.outdated +
                           ", or put a newer copy before it on PATH. This lists the copies:",

@@ -16,7 +16,7 @@ const Rule kRule([](const Case& facts) -> Proposal {
         "The library {} was found, but the operating system refused to load it into memory.",
         base_name(load.missing));
     verdict.stack = load.stack;
-    verdict.because("The loader said: {}", load.loader_text);
+    verdict.because("The dynamic linker said: {}", load.loader_text);
     if (const auto available = facts.evidence.host_available) {
       verdict.because("The host had {} of RAM available.", bytes_text(*available));
     }

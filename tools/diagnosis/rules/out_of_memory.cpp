@@ -75,7 +75,7 @@ Verdict from_inside(const FailedRequest& request) {
 Verdict capped_pool(const FailedRequest& request) {
   const DeviceMemory& device = request.device;
   Verdict verdict(Cause::kOutOfMemory, kLikely,
-                  "The framework reached its own memory limit on GPU {}: {}, and this process had "
+                  "GPU {} ran out of memory at the framework's own limit: {}, and this process had "
                   "held at most {} of the GPU's {}.",
                   device.device, request.text(), bytes_text(request.held()),
                   bytes_text(device.total_bytes));

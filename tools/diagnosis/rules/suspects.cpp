@@ -26,7 +26,7 @@ void describe_likeliest(const Window& window, Verdict& verdict) {
   const Suspect* first = window.likeliest();
   const std::string reasons = first != nullptr ? joined(first->reasons, "; ") : "";
   if (window.certainty == Certainty::kGuess) {
-    verdict.because("The likeliest kernel is {}: {}.", first->label(), reasons);
+    verdict.because("The likeliest kernel is {}. What points to it: {}.", first->label(), reasons);
   } else if (window.certainty == Certainty::kKernel) {
     verdict.because("The kernel was {}. Several lines launched it, so the line is a guess.",
                     first->label());
@@ -203,15 +203,12 @@ void describe_suspects(const Case& facts, Verdict& verdict) {
 void advise_on_kernel(const Case& facts, Verdict& verdict) {
   advise_next_step(facts, verdict);
   const Certainty certainty = facts.process.window.certainty;
-  if (certainty == Certainty::kProven || !user_frame(facts.symptom.stack)) return;
   std::vector<Advice>& advice = verdict.advice;
-  if (advice[0].rerun) {
+  // A look at the line costs less than a rerun.
+  if (certainty != Certainty::kProven && user_frame(facts.symptom.stack) && advice[0].rerun) {
     advice.insert(advice.begin(),
                   {"Check that line's inputs for an out-of-bounds index or a wrong shape."});
   }
-  // The line and the advice come before the evidence, which may never be read.
-  if (certainty != Certainty::kLine)
-    advice[0].text += " The line is gpushim's best guess, since kernels run asynchronously.";
 }
 
 }  // namespace gpushim::rules
