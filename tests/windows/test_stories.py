@@ -108,7 +108,8 @@ def test_an_abort_in_a_call_that_has_no_hook(job):
 def test_cudnn_fails_to_load_zlib_by_itself(injected):
     injected.search += [injected.build / "tests" / "cudnn", injected.build / "tests" / "zlib32"]
     injected.script("convolution.py", "forward")
-    assert injected.report()["verdict"]["summary"] == "The library zlibwapi.dll could not be loaded."
+    verdict = injected.report()["verdict"]
+    assert verdict["summary"] == "The library zlibwapi.dll could not be loaded."
 
 
 def test_an_abort_after_later_work_blames_nothing_and_clears_nothing(job):
