@@ -10,7 +10,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpushim
 needs() {
   case $1 in
     build) echo g++ make python3 patchelf libunwind-dev libdw-dev libelf-dev libfmt-dev \
-      libcli11-dev nlohmann-json3-dev @cuda_headers ;;
+      libcli11-dev nlohmann-json3-dev zlib1g-dev @cuda_headers ;;
 
     test) echo libgtest-dev libgmock-dev librapidcheck-dev ;;
 
@@ -30,7 +30,7 @@ needs() {
 
     test-arm) echo qemu-user-static "$(needs arm) $(needs conda)" ;;
 
-    windows) echo g++-mingw-w64-x86-64-posix ;;
+    windows) echo g++-mingw-w64-x86-64-posix libz-mingw-w64-dev ;;
 
     test-windows) echo wine wine64 "$(needs windows) $(needs conda)" ;;
 

@@ -32,13 +32,13 @@ recipe() {
       local system
       system=linux-$(uname -m | sed s/x86_//)
       echo conda "gxx_impl_$system=12.4.0" "sysroot_$system=2.28" elfutils=0.194 libunwind=1.6.2 \
-        fmt=9.1.0 cli11=2.3.2 nlohmann_json=3.12.0 make=4.4.1
+        fmt=9.1.0 cli11=2.3.2 nlohmann_json=3.12.0 zlib=1.3.2 make=4.4.1
       ;;
     python-2.7-arm64) echo alone_arm64 python=2.7.15=h5a48372_1011_cpython ;;
     python-3.12-arm64) echo conda --platform linux-aarch64 'python=3.12.13=*_cpython' ;;
     python-3.12-windows) echo windows 'python=3.12.14=*_cpython' ;;
     libraries-arm64) echo debian_arm64 libunwind{8,-dev} liblzma5 libdw{1,-dev} libelf{1,-dev} \
-      libfmt{9,-dev} zlib1g libbz2-1.0 libzstd1 ;;
+      libfmt{9,-dev} zlib1g{,-dev} libbz2-1.0 libzstd1 ;;
     cuda-gdb) echo conda cuda-gdb=13.2.20 cuda-nvdisasm=13.2.51 cuda-cuobjdump=13.2.51 ;;
     biome) echo conda biome=2.4.10 ;;
     uv) echo conda uv=0.12.21 ;;

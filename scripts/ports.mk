@@ -71,7 +71,7 @@ $(call objects,$(wildcard shim/platform/windows/*.cpp)): | $(SHIM_GENERATED)
 $(BUILD)/gpushim.exe: $(call objects,$(call sources_without,linux,tools shim/common) \
 		tools/platform/windows/reader.rc)
 	$(call announce,LINK)
-	$(Q)$(WINDOWS_LINK) $(DETOURS) -lntdll -ldbghelp \
+	$(Q)$(WINDOWS_LINK) $(DETOURS) -lntdll -ldbghelp -lz \
 		-Wl,--wrap=_ZNKSt7codecvtIwciE5do_inERiPKcS3_RS3_PwS5_RS5_
 
 $(BUILD)/obj/%.o: %.rc

@@ -12,7 +12,7 @@ $(BUILD)/obj/cp-demangle.o:
 
 # Copies of the shared libraries travel with the build folder, for machines that lack them.
 READER_BUNDLE := $(addprefix $(BUILD)/reader-libs/,libfmt libdw libelf)
-READER_LIBS := -ldw -lelf -lfmt -ldl -Wl,--disable-new-dtags \
+READER_LIBS := -ldw -lelf -lfmt -lz -ldl -Wl,--disable-new-dtags \
 	-Wl,-rpath,'$$ORIGIN/reader-libs:$$ORIGIN/../reader-libs'
 
 $(READER): $(call objects,$(wildcard tools/cli/*.cpp)) $(READER_OBJECTS) | $(READER_BUNDLE)

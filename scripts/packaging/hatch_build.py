@@ -27,7 +27,7 @@ PROBE = """
 #endif
 #if !(__has_include(<CLI/CLI.hpp>) && __has_include(<elfutils/libdwfl.h>) && \\
       __has_include(<fmt/core.h>) && __has_include(<libunwind.h>) && \\
-      __has_include(<nlohmann/json.hpp>))
+      __has_include(<nlohmann/json.hpp>) && __has_include(<zlib.h>))
 #error A library is missing.
 #endif
 """
@@ -36,7 +36,8 @@ NO_TOOLCHAIN = """
 gpushim: building from source needs one of these, and neither could be had:
   - conda-forge within reach, to fetch a compiler and the libraries without root
   - GCC 12 or newer, make and the libraries. On Debian or Ubuntu, as root:
-    apt-get install g++ make libunwind-dev libdw-dev libfmt-dev libcli11-dev nlohmann-json3-dev
+    apt-get install g++ make libunwind-dev libdw-dev libfmt-dev libcli11-dev \\
+      nlohmann-json3-dev zlib1g-dev
 A wheel from `make wheel` needs nothing.
 """
 

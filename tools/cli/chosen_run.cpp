@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "tools/base/escape.h"
+#include "tools/base/lookups.h"
 #include "tools/base/words.h"
 #include "tools/cli/output.h"
 #include "tools/cli/status_line.h"
@@ -66,10 +67,12 @@ ChosenRun choose_run(const Arguments& arguments) {
       paths.push_back(path);
     }
   }
-  const std::string own = arguments.value("--own");
-  for (const std::string& name : split(own, ',')) count_as_users(name);
   const bool is_merged = arguments.is_on("--all");
   run.traces = find_traces(paths, is_merged);
+  const std::string own = arguments.value("--own");
+  Strings packages = looked_up({"own packages"}, [&] { return Strings{own}; });
+  packages.push_back(own);
+  for (const std::string& name : split(joined(packages, ","), ',')) count_as_users(name);
 
   std::vector<std::string> operands = arguments.operands;
   if (paths.empty())

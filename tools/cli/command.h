@@ -50,6 +50,8 @@ std::vector<Command> all_commands();
 
 Command run_command();
 Command report_command();
+Command watch_command();
+Command bundle_command();
 Command export_command();
 Command path_command();
 Command completion_command();

@@ -98,9 +98,10 @@ int dispatch(int count, char** words) {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  std::vector<Command> commands = {
-      run_command(),   report_command(), explain_command(), export_command(),     list_command(),
-      clean_command(), doctor_command(), path_command(),    completion_command(), man_command()};
+  std::vector<Command> commands = {run_command(),    report_command(),     watch_command(),
+                                   bundle_command(), explain_command(),    export_command(),
+                                   list_command(),   clean_command(),      doctor_command(),
+                                   path_command(),   completion_command(), man_command()};
   Option operand = {"COMMAND", "By default, list the commands"};
   for (const Command& each : commands) operand.suggestions.push_back(each.name);
   commands.push_back({.name = "help",

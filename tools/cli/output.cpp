@@ -48,9 +48,10 @@ std::string operands_text(const std::vector<std::string>& paths) {
   return joined(words, " ");
 }
 
-bool wants_colour(std::FILE* stream) {
-  return os::prepare_terminal(stream) && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+bool can_draw(std::FILE* stream) {
+  return os::prepare_terminal(stream) && variable("TERM") != "dumb";
 }
+bool wants_colour(std::FILE* stream) { return can_draw(stream) && variable("NO_COLOR").empty(); }
 
 std::string format_of_file(const std::string& path, const std::vector<std::string>& formats,
                            const std::string& otherwise) {

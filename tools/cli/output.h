@@ -16,6 +16,8 @@ void complain(std::string_view message);
 // is given by its name.
 std::string operands_text(const std::vector<std::string>& paths);
 
+// It is a terminal that moves its cursor when asked.
+bool can_draw(std::FILE* stream);
 bool wants_colour(std::FILE* stream);
 
 // The format that a file's extension names, in any case, or else `otherwise`.

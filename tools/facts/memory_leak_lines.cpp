@@ -3,13 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 
 #include "tools/base/words.h"
 #include "tools/facts/process.h"
-#include "tools/platform/file.h"
+#include "tools/symbols/source.h"
 #include "tools/symbols/user_code.h"
 
 namespace gpushim {
@@ -115,46 +114,46 @@ std::string function_around(const Lines& lines, uint32_t line) {
   return "<module>";
 }
 
-// Nothing if it is gone, or has changed since the run.
-Lines read_lines(const Trace& trace, const Process& process, const Frame& frame) {
+// A notebook's cells are in the trace.
+Strings search_file(const Strings& question, const Frame& frame, const Trace& trace,
+                    const Process& process, const SourceSearch& search) {
   for (const auto& [file, cell] : trace.notebook_cells) {
-    if (frame.file == fmt::format("Cell In[{}]", cell.number)) {
-      return split(trace.text(cell.source), '\n');
-    }
+    if (frame.file == fmt::format("Cell In[{}]", cell.number))
+      return search(split(trace.text(cell.source), '\n'));
   }
-  if (!frame.source.empty() ||
-      source_line(frame, process.directory, process.began_unix_ns).empty()) {
-    return {};
-  }
-  try {
-    const os::File file((std::filesystem::path(process.directory) / frame.file).string());
-    std::string text(file.status().size, '\0');
-    text.resize(file.read(0, text.data(), text.size()));
-    return split(text, '\n');
-  } catch (const std::runtime_error&) {
-    return {};
-  }
+  return search_source(question, frame, process.directory, process.began_unix_ns, search);
 }
 
-// Those of the user's that led to work on the GPU.
-std::map<std::string, Lines> read_sources(const Trace& trace, TraceSymbols& symbols,
-                                          const Process& process) {
+// A frame in each of the user's files that led to work on the GPU.
+std::map<std::string, Frame> users_files(const Trace& trace, TraceSymbols& symbols,
+                                         const Process& process) {
   constexpr size_t kMostFiles = 64;
   std::set<const PythonCall*> stacks;
   for (const auto& site : trace.launch_sites) stacks.insert(symbols.stack(site.stacks).python);
   for (const auto& site : trace.memory_sites) stacks.insert(symbols.stack(site.stacks).python);
   for (const PythonException& each : process.ending.exceptions) stacks.insert(each.stack.python);
-  std::map<std::string, Lines> sources;
+  std::map<std::string, Frame> files;
   for (const PythonCall* call : stacks) {
     for (const Frame& frame : user_frames({nullptr, call})) {
       // A library's frames stand in where a stack has none of the user's.
-      if (sources.size() < kMostFiles && !sources.contains(frame.file) &&
-          !contains(frame.file, "-packages/")) {
-        sources[frame.file] = read_lines(trace, process, frame);
-      }
+      if (files.size() < kMostFiles && !contains(frame.file, "-packages/"))
+        files.emplace(frame.file, frame);
     }
   }
-  return sources;
+  return files;
+}
+
+std::shared_ptr<SourceLine> line_of(const Frame& file, uint32_t line, const Trace& trace,
+                                    const Process& process) {
+  const Strings found =
+      search_file({lookup::kSourceLine, std::to_string(line), "with its function"}, file, trace,
+                  process, [&](const Strings& lines) {
+                    if (line - 1 >= lines.size()) return Strings{};
+                    return Strings{quotable(lines[line - 1]).substr(0, kLongestLine),
+                                   function_around(lines, line)};
+                  });
+  return found.size() < 2 ? nullptr
+                          : std::make_shared<SourceLine>(found[1], file.file, line, found[0]);
 }
 
 }  // namespace
@@ -185,21 +184,25 @@ void find_leak_lines(const Trace& trace, TraceSymbols& symbols, const Process& p
     return !each.name.empty() && (each.is_container || each.passes > 1);
   };
   if (std::ranges::none_of(holders, may_leak)) return;
-  const std::map<std::string, Lines> sources = read_sources(trace, symbols, process);
+  const std::map<std::string, Frame> files = users_files(trace, symbols, process);
   for (TensorHolder& holder : holders) {
-    std::vector<std::pair<std::string, Store>> found;
-    for (const auto& [file, lines] : sources) {
-      for (const Store& store : find_stores(lines, holder.name)) found.emplace_back(file, store);
-    }
-    if (!may_leak(holder) || found.size() != 1) continue;
-    const std::string& file = found[0].first;
-    const Lines& lines = sources.at(file);
-    const auto at = [&](uint32_t line) {
-      return std::make_shared<SourceLine>(function_around(lines, line), file, line,
-                                          lines[line - 1].substr(0, kLongestLine));
+    if (!may_leak(holder)) continue;
+    const auto search = [&](const Strings& lines) {
+      Strings numbers;
+      for (const auto [line, made] : find_stores(lines, holder.name))
+        numbers.insert(numbers.end(), {std::to_string(line), std::to_string(made)});
+      return numbers;
     };
-    holder.stored_at = at(found[0].second.line);
-    if (found[0].second.made != 0) holder.made_at = at(found[0].second.made);
+    const Frame* where = nullptr;
+    Strings numbers;
+    for (const auto& [name, file] : files) {
+      const Strings here = search_file({"stores", holder.name}, file, trace, process, search);
+      numbers.insert(numbers.end(), here.begin(), here.end());
+      if (!here.empty()) where = &file;
+    }
+    if (where == nullptr || numbers.size() != 2) continue;
+    holder.stored_at = line_of(*where, number_at(numbers, 0), trace, process);
+    holder.made_at = line_of(*where, number_at(numbers, 1), trace, process);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "tools/symbols/stack.h"
 
 #include "shim/format/stacks.h"
+#include "tools/base/lookups.h"
 #include "tools/symbols/names.h"
 
 namespace gpushim {
@@ -14,12 +15,26 @@ constexpr size_t kMaxCalls = format::kMaxStackDepth + 1;
 const std::vector<Frame>& Module::frames_at(uint64_t offset) {
   std::vector<Frame>& frames = frames_[offset];
   if (!frames.empty()) return frames;
-  if (!is_opened_) debug_info_ = os::DebugInfo::open(identity_);
-  is_opened_ = true;
-  for (const os::SourcePlace& place :
-       debug_info_ != nullptr ? debug_info_->places(offset) : std::vector<os::SourcePlace>(1)) {
-    frames.push_back({demangled(place.function), place.file, place.line, path(), offset, true});
+  const Strings question = {lookup::kNativeFrames,
+                            identity_.path,
+                            identity_.build_id,
+                            std::to_string(identity_.file_size),
+                            std::to_string(identity_.modified_ns),
+                            std::to_string(offset)};
+  const Strings places = looked_up(question, [&] {
+    if (!is_opened_) debug_info_ = os::DebugInfo::open(identity_);
+    is_opened_ = true;
+    Strings found;
+    if (debug_info_ == nullptr) return found;
+    for (const auto& [function, file, line] : debug_info_->places(offset))
+      found.insert(found.end(), {function, file, std::to_string(line)});
+    return found;
+  });
+  for (size_t at = 0; at + 3 <= places.size(); at += 3) {
+    frames.push_back({demangled(places[at]), places[at + 1],
+                      static_cast<uint32_t>(number_at(places, at + 2)), path(), offset, true});
   }
+  if (frames.empty()) frames.push_back({"", "", 0, path(), offset});
   frames.back().is_inlined = false;
   return frames;
 }

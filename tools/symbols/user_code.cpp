@@ -3,21 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <initializer_list>
 #include <set>
-#include <stdexcept>
 
 #include "shim/common/cuda_libraries.h"
 #include "shim/common/privacy.h"
 #include "tools/base/words.h"
-#include "tools/platform/file.h"
 #include "tools/symbols/names.h"
 
 namespace gpushim {
 namespace {
-
-constexpr uint64_t kLargestSource = 16 << 20;
 
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::any_of(parts.begin(), parts.end(), [&](auto part) { return contains(text, part); });
@@ -227,22 +222,6 @@ std::optional<Frame> model_frame(const Stack& stack) {
   return found;
 }
 
-std::string class_of(const Frame& frame, const std::string& directory, uint64_t unix_ns) {
-  const std::vector<std::string> lines = source_lines(frame, directory, unix_ns);
-  size_t indent = SIZE_MAX;
-  for (size_t index = frame.line <= lines.size() ? frame.line : 0; index-- > 0 && indent != 0;) {
-    const std::string& line = lines[index];
-    const size_t start = line.find_first_not_of(" \t\r");
-    if (start >= indent || line[start] == '#' || line[start] == ')') continue;
-    indent = start;
-    constexpr std::string_view kClass = "class ";
-    if (line.compare(start, kClass.size(), kClass) != 0) continue;
-    return line.substr(start + kClass.size(),
-                       line.find_first_of("(:[", start) - start - kClass.size());
-  }
-  return {};
-}
-
 std::string place_text(const Frame& frame, const std::string& directory) {
   std::string place(short_path(frame.file, directory));
   if (!place.empty()) {
@@ -256,41 +235,6 @@ std::string place_text(const Frame& frame, const std::string& directory) {
   if (frame.function.empty()) return place;
   return place + " in " +
          (frame.module.empty() ? frame.function : short_function_name(frame.function));
-}
-
-std::vector<std::string> source_lines(const Frame& frame, const std::string& directory,
-                                      uint64_t unix_ns) {
-  if (frame.file.empty() || frame.line == 0) return {};
-  try {
-    const os::File file((std::filesystem::path(directory) / frame.file).string());
-    const os::FileStatus& status = file.status();
-    uint64_t last_unchanged = unix_ns;
-    // A compiled line is as old as its library.
-    if (!frame.module.empty()) {
-      last_unchanged = std::min(unix_ns, os::File(frame.module).status().modified_unix_ns);
-    }
-    if (status.changed_unix_ns > unix_ns || status.modified_unix_ns > last_unchanged ||
-        status.size > kLargestSource) {
-      return {};
-    }
-    std::string text(status.size, '\0');
-    text.resize(file.read(0, text.data(), text.size()));
-    return split(text, '\n');
-  } catch (const std::runtime_error&) {
-    return {};
-  }
-}
-
-std::string source_line(const Frame& frame, const std::string& directory, uint64_t unix_ns) {
-  std::string line = frame.source;
-  if (line.empty()) {
-    const std::vector<std::string> lines = source_lines(frame, directory, unix_ns);
-    if (!lines.empty() && frame.line <= lines.size()) line = lines[frame.line - 1];
-  }
-  std::replace(line.begin(), line.end(), '\t', ' ');
-  common::mask_secrets_in_source(line);
-  line.erase(line.find_last_not_of(" \r") + 1);
-  return line.erase(0, line.find_first_not_of(' '));
 }
 
 }  // namespace gpushim

@@ -1,4 +1,4 @@
-// Joins a GPU core dump to the trace of the process that left it.
+// Joins a GPU core dump to the trace of the process that it is of.
 #pragma once
 
 #include <string>
@@ -8,14 +8,9 @@
 
 namespace gpushim {
 
-// The file that GPUSHIM_BLAME=dump would have left beside the trace, or else empty.
-std::string own_dump_path(const Trace& trace);
-
-// Whether the thread that launched its kernel is one of this process's, which launched that kernel.
-bool is_dump_of(const CoreDump& dump, const Trace& trace);
-
-// The driver aborts a process once it has written a dump, so no call returns the error. The trace
-// is given the fault that it would have had.
-void attach_dump(CoreDump dump, Trace& trace);
+// Takes one of those given, or else the one that GPUSHIM_BLAME=dump left beside the trace. The
+// driver aborts a process that it has dumped, so the dump may be the only record of the fault.
+// Returns a sentence on why that dump cannot be read, if so.
+std::string attach_dump(const std::vector<CoreDump>& given, Trace& trace);
 
 }  // namespace gpushim

@@ -4,6 +4,7 @@
 
 #include "shim/common/privacy.h"
 #include "shim/common/python_frames.h"
+#include "tools/base/lookups.h"
 #include "tools/platform/live_process.h"
 
 namespace gpushim {
@@ -51,27 +52,64 @@ std::vector<Frame> steady_walk(const Frames& frames, uint64_t state) {
   return {};
 }
 
-format::Text copy_text(const Frames::Bytes& bytes, bool is_name, Trace& trace) {
+std::string copy_text(const Frames::Bytes& bytes, bool is_name, uint32_t pid) {
   constexpr size_t kLongest = 256 << 10;
   std::string text(bytes.size <= kLongest ? bytes.size : 0, '\0');
-  if (!os::read_memory(trace.process.pid, bytes.address, text.data(), text.size())) return {};
+  if (!os::read_memory(pid, bytes.address, text.data(), text.size())) return {};
   if (is_name && bytes.width == 1) common::mask_secrets(text);
-  const auto offset = static_cast<uint32_t>(trace.text_bytes.size());
-  trace.text_bytes.insert(trace.text_bytes.end(), text.begin(), text.end());
-  return {offset, static_cast<uint32_t>(text.size())};
+  return text;
 }
 
-format::Id add_stack(const Frames& frames, const std::vector<Frame>& stack, Trace& trace) {
-  format::Id caller = 0;
+constexpr size_t kStringsPerFrame = 7;
+
+// Whether it is on a CPU, and then its frames, outermost first. Empty if it is out of reach.
+Strings read_thread(const format::ProcessRecord& process, const format::ThreadRecord& thread) {
+  const OtherMemory memory = {process.pid};
+  // On another host, or in a container, its pid is some other process's.
+  if (memory.read<format::ProcessRecord>(process.address).started_unix_ns !=
+      process.started_unix_ns) {
+    return {};
+  }
+  Strings found = {os::is_on_cpu(process.pid, thread.thread) ? "1" : "0"};
+  const auto* layout = std::ranges::find_if(common::kPythonLayouts, [&](const auto& each) {
+    return each.version == process.python_version &&
+           each.is_free_threaded == (process.python_is_free_threaded != 0);
+  });
+  if (layout == common::kPythonLayouts.end() || thread.python_state == 0) return found;
+  const Frames frames = {*layout, process.python_code_type, memory};
+  const std::vector<Frame> stack = steady_walk(frames, thread.python_state);
   for (size_t depth = stack.size(); depth-- > 0;) {
     const auto [code, position] = stack[depth];
     const Frames::Bytes name = frames.name_of(code);
     const Frames::Bytes file = frames.file_of(code);
-    trace.python_codes.push_back({copy_text(name, true, trace), copy_text(file, true, trace),
-                                  copy_text(frames.line_table_of(code), false, trace),
-                                  frames.first_line_of(code), name.width, file.width});
-    trace.python_frames.push_back(
-        {static_cast<format::Id>(trace.python_codes.size()), caller, position});
+    found.insert(found.end(),
+                 {copy_text(name, true, process.pid), copy_text(file, true, process.pid),
+                  copy_text(frames.line_table_of(code), false, process.pid),
+                  std::to_string(static_cast<uint32_t>(frames.first_line_of(code))),
+                  std::to_string(name.width), std::to_string(file.width),
+                  std::to_string(static_cast<uint32_t>(position))});
+  }
+  return found;
+}
+
+format::Id add_stack(const Strings& thread, Trace& trace) {
+  const auto text = [&](size_t index) {
+    const auto offset = static_cast<uint32_t>(trace.text_bytes.size());
+    trace.text_bytes.insert(trace.text_bytes.end(), thread[index].begin(), thread[index].end());
+    return format::Text{offset, static_cast<uint32_t>(thread[index].size())};
+  };
+  format::Id caller = 0;
+  for (size_t at = 1; at + kStringsPerFrame <= thread.size(); at += kStringsPerFrame) {
+    format::PythonCodeRecord code{};
+    code.name = text(at);
+    code.file = text(at + 1);
+    code.line_table = text(at + 2);
+    code.first_line = static_cast<decltype(code.first_line)>(number_at(thread, at + 3));
+    code.name_width = static_cast<uint16_t>(number_at(thread, at + 4));
+    code.file_width = static_cast<uint16_t>(number_at(thread, at + 5));
+    trace.python_codes.push_back(code);
+    trace.python_frames.push_back({static_cast<format::Id>(trace.python_codes.size()), caller,
+                                   static_cast<int32_t>(number_at(thread, at + 6))});
     caller = trace.python_frames.size();
   }
   return caller;
@@ -81,25 +119,13 @@ format::Id add_stack(const Frames& frames, const std::vector<Frame>& stack, Trac
 
 void read_live_threads(Trace& trace) {
   constexpr size_t kMaxThreads = 64;
-  const format::ProcessRecord& process = trace.process;
-  if (!trace.is_live || process.address == 0) return;
-  const OtherMemory memory = {process.pid};
-  // On another host, or in a container, its pid is some other process's.
-  if (memory.read<format::ProcessRecord>(process.address).started_unix_ns !=
-      process.started_unix_ns) {
-    return;
-  }
-  const auto* layout = std::ranges::find_if(common::kPythonLayouts, [&](const auto& each) {
-    return each.version == process.python_version &&
-           each.is_free_threaded == (process.python_is_free_threaded != 0);
-  });
+  if (!trace.is_live || trace.process.address == 0) return;
   for (const format::ThreadRecord& thread : trace.threads) {
     if (thread.thread == 0 || trace.live_threads.size() == kMaxThreads) continue;
-    Trace::LiveThread& live = trace.live_threads[thread.thread];
-    live.is_on_cpu = os::is_on_cpu(process.pid, thread.thread);
-    if (layout == common::kPythonLayouts.end() || thread.python_state == 0) continue;
-    const Frames frames = {*layout, process.python_code_type, memory};
-    live.python_stack = add_stack(frames, steady_walk(frames, thread.python_state), trace);
+    const Strings found = looked_up({"live thread", trace.path, std::to_string(thread.thread)},
+                                    [&] { return read_thread(trace.process, thread); });
+    if (!found.empty())
+      trace.live_threads[thread.thread] = {add_stack(found, trace), found[0] == "1"};
   }
 }
 

@@ -13,6 +13,7 @@
 #include "tools/platform/host.h"
 #include "tools/trace/heap.h"
 #include "tools/trace/others.h"
+#include "tools/trace/trace_bytes.h"
 
 namespace gpushim {
 namespace {
@@ -37,9 +38,7 @@ const char* why_not_a_trace(std::string_view magic) {
 
 class Loader {
  public:
-  explicit Loader(const std::string& path, os::File::Access access = os::File::Access::kRead)
-      : file_(path, access) {
-    trace_.path = path;
+  explicit Loader(TraceBytes& file) : file_(file) {
     read_header();
     // After the magic, so as not to take the lock from a writer that is starting. Before the
     // ending, so that a process which exits in between is not taken to have vanished.
@@ -142,7 +141,7 @@ class Loader {
   template <typename Record>
   Table<Record> records(Section which, uint64_t wanted, uint64_t first = 0) {
     const format::SectionHeader& section = trace_.section(which);
-    const uint64_t file_size = std::min(file_.status().size, format::kMaxTraceSize);
+    const uint64_t file_size = std::min(file_.size(), format::kMaxTraceSize);
     const uint64_t width = section.record_size;
     uint64_t count = 0;
     if (width != 0 && section.offset >= sizeof(format::FileHeader) && section.offset < file_size) {
@@ -241,6 +240,7 @@ class Loader {
       chosen.erase(chosen.begin(), chosen.end() - static_cast<ptrdiff_t>(most_chunks));
     }
 
+    std::vector<format::ChunkRecord> kept(before.size());
     // Neighbours in the file are read together.
     for (size_t start = 0, end = 0; start < chosen.size(); start = end) {
       for (++end; end < chosen.size() && chosen[end] == chosen[end - 1] + 1;) ++end;
@@ -256,7 +256,14 @@ class Loader {
         const size_t from = std::min(index * kEventsPerChunk, events.size());
         const size_t to = std::min(from + std::min(chunk.count, kEventsPerChunk), events.size());
         trace_.events.insert(trace_.events.end(), events.data() + from, events.data() + to);
+        kept[first + index] = chunk;
       }
+    }
+    // A copy must not claim events that it lacks.
+    const format::SectionHeader& chunks = trace_.section(Section::kChunks);
+    for (size_t index = 0; index < kept.size(); ++index) {
+      file_.amend_copy(chunks.offset + index * chunks.record_size, &kept[index],
+                       std::min<size_t>(chunks.record_size, sizeof kept[index]));
     }
   }
 
@@ -326,7 +333,7 @@ class Loader {
 
   template <typename Record, typename Size>
   void bound_texts(Table<Record>& table, Size text_size) {
-    const uint64_t most = kTextAllowance + kMaxTextReuse * file_.status().size;
+    const uint64_t most = kTextAllowance + kMaxTextReuse * file_.size();
     uint64_t total = 0;
     for (size_t index = 0; index < table.size(); ++index) {
       total += text_size(table[index]);
@@ -356,34 +363,73 @@ class Loader {
   }
 
   void describe_damage() {
-    if (file_.status().size < declared_size_) {
-      trace_.damage =
-          fmt::format("is truncated, to {} of {} bytes", file_.status().size, declared_size_);
+    if (file_.size() < declared_size_) {
+      trace_.damage = fmt::format("is truncated, to {} of {} bytes", file_.size(), declared_size_);
     } else if (is_incomplete_) {
       trace_.damage = "is damaged";
     }
     trace_.has_lost_records = is_incomplete_;
   }
 
-  os::File file_;
+  TraceBytes& file_;
   Trace trace_;
   uint32_t version_ = 0;
   uint64_t declared_size_ = 0;
   bool is_incomplete_ = false;
 };
 
-}  // namespace
+constexpr const char* kWholeTrace = "trace";
+constexpr const char* kEndOfTrace = "end of trace";
 
-Trace load_trace(const std::string& path) { return Loader(path).everything(SIZE_MAX); }
-
-Trace load_end_of_trace(const std::string& path) {
-  return Loader(path).everything(kEventsAtEnd / format::kEventsPerChunk);
+Trace load(const std::string& path, bool is_whole) {
+  const size_t most_chunks = is_whole ? SIZE_MAX : kEventsAtEnd / format::kEventsPerChunk;
+  const auto read = [&](TraceBytes&& file) {
+    Trace trace = Loader(file).everything(most_chunks);
+    trace.path = path;
+    return trace;
+  };
+  if (Lookups::current() == nullptr) return read(TraceBytes(path));
+  const auto copy = [&]() -> Strings {
+    try {
+      TraceBytes file(path);
+      file.keep_copy();
+      Loader(file).everything(most_chunks);
+      return file.packed();
+    } catch (const std::runtime_error& error) {
+      return {error.what()};
+    }
+  };
+  const bool takes_whole = is_whole && has_whole_trace(path);
+  return read(TraceBytes(looked_up({takes_whole ? kWholeTrace : kEndOfTrace, path}, copy)));
 }
 
-bool shows_trouble(const std::string& path) { return Loader(path).shows_trouble(); }
+}  // namespace
+
+Trace load_trace(const std::string& path) { return load(path, true); }
+Trace load_end_of_trace(const std::string& path) { return load(path, false); }
+
+bool has_whole_trace(const std::string& path) {
+  const Lookups* lookups = Lookups::current();
+  return lookups == nullptr || !lookups->is_replay() ||
+         lookups->answers().contains({kWholeTrace, path});
+}
+
+os::Instant time_of_reading(const std::string& path) {
+  const Strings now = looked_up({"time", path}, []() -> Strings {
+    const auto [boot_id, monotonic_ns, unix_ns] = os::now();
+    return {boot_id, std::to_string(monotonic_ns), std::to_string(unix_ns)};
+  });
+  return {now.empty() ? "" : now[0], number_at(now, 1), number_at(now, 2)};
+}
+
+bool shows_trouble(const std::string& path) {
+  TraceBytes file(path);
+  return Loader(file).shows_trouble();
+}
 
 format::ProcessRecord load_process_record(const std::string& path) {
-  return Loader(path).process_record();
+  TraceBytes file(path);
+  return Loader(file).process_record();
 }
 
 TraceFile identify_trace(const std::string& path) {
@@ -406,17 +452,18 @@ TraceFile identify_trace(const std::string& path) {
 
 void record_ending(const std::string& path, format::Ending ending, int32_t code,
                    format::Time time) {
-  Loader(path, os::File::Access::kUpdate).write_ending(ending, code, time);
+  TraceBytes file(path, os::File::Access::kUpdate);
+  Loader(file).write_ending(ending, code, time);
 }
 
 void record_memory_kills(const std::string& path, uint32_t kills) {
-  Loader(path, os::File::Access::kUpdate)
-      .write_finding(offsetof(format::ProcessRecord, memory_kills), kills);
+  TraceBytes file(path, os::File::Access::kUpdate);
+  Loader(file).write_finding(offsetof(format::ProcessRecord, memory_kills), kills);
 }
 
 void record_command_succeeded(const std::string& path) {
-  Loader(path, os::File::Access::kUpdate)
-      .write_finding(offsetof(format::ProcessRecord, command_succeeded), 1);
+  TraceBytes file(path, os::File::Access::kUpdate);
+  Loader(file).write_finding(offsetof(format::ProcessRecord, command_succeeded), 1);
 }
 
 }  // namespace gpushim

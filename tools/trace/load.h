@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "tools/platform/host.h"
 #include "tools/trace/trace.h"
 
 namespace gpushim {
@@ -13,6 +14,11 @@ Trace load_trace(const std::string& path);
 // The same, with only the latest events.
 inline constexpr size_t kEventsAtEnd = 2048;
 Trace load_end_of_trace(const std::string& path);
+
+// False if the open bundle holds only its end, which load_trace() then gives.
+bool has_whole_trace(const std::string& path);
+// The present; or for a trace in a bundle, when it was copied.
+os::Instant time_of_reading(const std::string& path);
 
 // Far cheaper, and throws likewise.
 format::ProcessRecord load_process_record(const std::string& path);

@@ -10,6 +10,7 @@
 #include "shim/common/run_folder.h"
 #include "tools/base/words.h"
 #include "tools/platform/file.h"
+#include "tools/trace/bundle.h"
 #include "tools/trace/load.h"
 #include "tools/trace/tidy.h"
 
@@ -44,6 +45,19 @@ std::vector<std::string> traces_at(const std::string& path, bool all_runs) {
   }
   if (traces.empty()) throw std::runtime_error(fmt::format("there are no traces in {}", path));
   return traces;
+}
+
+constexpr const char* kTraces = "traces";
+
+std::vector<std::string> open_bundle(const std::string& path) {
+  try {
+    static const Lookups replay(read_bundle(path));
+    Strings traces = looked_up({kTraces}, nullptr);
+    if (traces.empty()) throw std::runtime_error("it holds no traces");
+    return traces;
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("cannot read {}: {}", path, error.what()));
+  }
 }
 
 }  // namespace
@@ -101,6 +115,11 @@ std::string resolve_run_name(const std::string& path) {
 }
 
 std::vector<std::string> find_traces(std::vector<std::string> paths, bool all_runs) {
+  if (const auto bundle = std::ranges::find_if(paths, is_bundle); bundle != paths.end()) {
+    if (paths.size() > 1)
+      throw std::runtime_error(fmt::format("{} is a bundle, and must be given alone", *bundle));
+    return open_bundle(*bundle);
+  }
   compact_finished_traces();
   std::error_code error;
   if (paths.empty()) {
@@ -120,7 +139,7 @@ std::vector<std::string> find_traces(std::vector<std::string> paths, bool all_ru
       if (error || seen.insert(real).second) traces.push_back(std::move(trace));
     }
   }
-  return traces;
+  return looked_up({kTraces}, [&] { return traces; });
 }
 
 }  // namespace gpushim

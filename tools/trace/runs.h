@@ -21,6 +21,7 @@ std::string resolve_run_name(const std::string& path);
 
 // Each path is a file, a run, a run's name, or a folder of runs; none means trace_root(). A folder
 // of runs stands for its newest unless `all_runs`. Throws std::runtime_error if a folder has none.
+// A bundle stays open, and answers every lookup from then on: see lookups.h.
 std::vector<std::string> find_traces(std::vector<std::string> paths, bool all_runs);
 
 }  // namespace gpushim

@@ -23,30 +23,17 @@ namespace {
 // Reading every event of a thousand ranks would take minutes, and only one rank's are shown.
 constexpr size_t kMaxWholeTraces = 32;
 
-// Returns why its own dump cannot be read, if so.
-std::string find_dump(const std::vector<CoreDump>& given, Trace& trace) {
-  const auto own =
-      std::ranges::find_if(given, [&](const CoreDump& each) { return is_dump_of(each, trace); });
-  const std::string path = own_dump_path(trace);
-  try {
-    if (own != given.end() || !path.empty())
-      attach_dump(own != given.end() ? *own : read_core_dump(path), trace);
-  } catch (const std::runtime_error& error) {
-    return fmt::format("The GPU core dump {} cannot be read: {}.", path, error.what());
-  }
-  return {};
-}
-
 Process examine(const std::string& path, bool is_whole, const Invocation& invocation,
                 Report& report, std::optional<format::Time> passed_on = {}) {
   Trace trace = is_whole ? load_trace(path) : load_end_of_trace(path);
   read_live_threads(trace);
-  const std::string problem = find_dump(invocation.dumps, trace);
-  Process process = analyse(trace, *report.symbols, os::now(), passed_on);
+  const std::string problem = attach_dump(invocation.dumps, trace);
+  Process process = analyse(trace, *report.symbols, time_of_reading(path), passed_on);
   report.run_names.emplace(trace.text(trace.process.run).substr(0, sizeof(common::RunName)));
   if (!problem.empty()) process.warnings.push_back(problem);
   const uint64_t chunks = trace.section(format::Section::kChunks).count;
-  process.window.is_incomplete |= !is_whole && chunks * format::kEventsPerChunk > kEventsAtEnd &&
+  process.window.is_incomplete |= !(is_whole && has_whole_trace(path)) &&
+                                  chunks * format::kEventsPerChunk > kEventsAtEnd &&
                                   (process.has_fault() || !process.window.suspects.empty());
   return process;
 }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "tools/base/cmd.h"
+#include "tools/symbols/source.h"
 
 namespace gpushim::rules {
 namespace {
@@ -29,12 +30,20 @@ std::set<std::string> lines_that_set_it(const Case& facts) {
   for (const Stack& stack : {facts.symptom.stack, facts.evidence.first_init.value_or(Stack{})}) {
     for (Frame frame : user_frames(stack)) {
       if (!files.insert(frame.file).second) continue;
-      const std::vector<std::string> lines =
-          source_lines(frame, process.directory, process.began_unix_ns);
+      const Strings numbers =
+          search_source({"lines that choose GPUs"}, frame, process.directory, process.began_unix_ns,
+                        [](const Strings& lines) {
+                          Strings found;
+                          for (size_t index = 0; index < lines.size(); ++index) {
+                            if (sets_visible_devices(lines[index]))
+                              found.push_back(std::to_string(index + 1));
+                          }
+                          return found;
+                        });
       frame.function.clear();
-      for (frame.line = 1; frame.line <= lines.size(); ++frame.line) {
-        if (sets_visible_devices(lines[frame.line - 1]))
-          places.insert(place_text(frame, process.directory));
+      for (size_t index = 0; index < numbers.size(); ++index) {
+        frame.line = number_at(numbers, index);
+        places.insert(place_text(frame, process.directory));
       }
     }
   }

@@ -9,6 +9,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "tools/base/lookups.h"
 #include "tools/base/words.h"
 #include "tools/facts/suspects/suspects.h"
 #include "tools/platform/file.h"
@@ -174,32 +175,63 @@ std::vector<Frame> find_lines(const Wrapper& own, const Wrapper& source, uint32_
   return lines;
 }
 
+constexpr const char* kBackward = "backward";
+
+// The wrappers that a process's suspects came through.
+class Wrappers {
+ public:
+  explicit Wrappers(const Window& window) : has_asserted_(window.device_assert.has_value()) {
+    constexpr size_t kMaxWrappers = 64;
+    for (const Suspect& suspect : window.suspects) {
+      const PythonCall* call = call_in_wrapper(suspect.stack);
+      if (call == nullptr || by_file_.size() == kMaxWrappers) continue;
+      const Wrapper& wrapper = by_file_.try_emplace(*call->file, *call->file).first->second;
+      by_id_[wrapper.id] = &wrapper;
+    }
+  }
+
+  // Which pass it is, and then each line's function, file and number.
+  Strings lines_at(const PythonCall& call) const {
+    if (!by_file_.contains(*call.file)) return {};
+    const Wrapper& own = by_file_.at(*call.file);
+    const bool is_backward = own.id.ends_with("_backward");
+    // A backward graph's nodes have no lines, but some keep the names of the forward graph's.
+    const auto forward = by_id_.find(own.id.substr(0, own.id.find('_')) + "_forward");
+    if (is_backward && forward == by_id_.end()) return {};
+    Strings found = {is_backward ? kBackward : "forward"};
+    for (const Frame& frame : find_lines(own, is_backward ? *forward->second : own, call.line,
+                                         has_asserted_ && !is_backward)) {
+      found.insert(found.end(), {frame.function, frame.file, std::to_string(frame.line)});
+    }
+    return found;
+  }
+
+ private:
+  bool has_asserted_;
+  std::map<std::string, Wrapper> by_file_;
+  std::map<std::string, const Wrapper*> by_id_;
+};
+
 }  // namespace
 
 void find_compiled_lines(TraceSymbols& symbols, Process& process) {
-  constexpr size_t kMaxWrappers = 64;
-  std::map<std::string, Wrapper> wrappers;
-  // A backward graph's nodes have no lines, but some keep the names of the forward graph's.
-  std::map<std::string, const Wrapper*> by_id;
-  for (const Suspect& suspect : process.window.suspects) {
-    const PythonCall* call = call_in_wrapper(suspect.stack);
-    if (call == nullptr || wrappers.size() == kMaxWrappers) continue;
-    const Wrapper& wrapper = wrappers.try_emplace(*call->file, *call->file).first->second;
-    by_id[wrapper.id] = &wrapper;
-  }
+  std::optional<Wrappers> wrappers;
   for (Suspect& suspect : process.window.suspects) {
     const PythonCall* call = call_in_wrapper(suspect.stack);
-    if (call == nullptr || !wrappers.contains(*call->file)) continue;
-    const Wrapper& own = wrappers.at(*call->file);
-    const auto forward = by_id.find(own.id.substr(0, own.id.find('_')) + "_forward");
-    if (!own.id.ends_with("_backward")) {
-      suspect.compiled_from =
-          find_lines(own, own, call->line, process.window.device_assert.has_value());
-      if (!suspect.compiled_from.empty())
-        suspect.line = symbols.with_line(suspect.stack, suspect.compiled_from[0]);
-    } else if (forward != by_id.end()) {
-      const std::vector<Frame> lines = find_lines(own, *forward->second, call->line, false);
-      if (!lines.empty()) suspect.forward = symbols.with_line({}, lines[0]);
+    if (call == nullptr) continue;
+    const Strings found = looked_up(
+        {"compiled lines", process.trace_path, *call->file, std::to_string(call->line)},
+        [&] { return (wrappers ? *wrappers : wrappers.emplace(process.window)).lines_at(*call); });
+    std::vector<Frame> lines;
+    for (size_t at = 1; at + 3 <= found.size(); at += 3)
+      lines.push_back(
+          {found[at], found[at + 1], static_cast<uint32_t>(number_at(found, at + 2)), {}});
+    if (lines.empty()) continue;
+    if (found[0] == kBackward) {
+      suspect.forward = symbols.with_line({}, lines[0]);
+    } else {
+      suspect.line = symbols.with_line(suspect.stack, lines[0]);
+      suspect.compiled_from = std::move(lines);
     }
   }
 }

@@ -4,7 +4,7 @@
 
 #include "tools/base/words.h"
 #include "tools/symbols/names.h"
-#include "tools/symbols/user_code.h"
+#include "tools/symbols/source.h"
 
 namespace gpushim {
 namespace {
@@ -135,11 +135,16 @@ bool is_named_by(const DeviceAssert& message, const Suspect& suspect) {
   if (function == kernel) return true;
   // Triton names no function, and its file holds the kernel.
   if (message.file.ends_with(".py")) {
-    const std::vector<std::string> lines = source_lines({{}, message.file, 1, {}}, {}, UINT64_MAX);
-    for (size_t index = std::min<size_t>(message.line, lines.size()); index-- > 0;) {
-      if (lines[index].starts_with("def ")) return lines[index].starts_with("def " + kernel + '(');
-    }
-    return false;
+    const auto enclosing_function = [&](const Strings& lines) -> Strings {
+      for (size_t index = std::min<size_t>(message.line, lines.size()); index-- > 0;) {
+        if (lines[index].starts_with("def "))
+          return {std::string(between(lines[index], "def ", "("))};
+      }
+      return {};
+    };
+    return search_source({"top-level function", std::to_string(message.line)},
+                         {{}, message.file, 1, {}}, {}, UINT64_MAX,
+                         enclosing_function) == Strings{kernel};
   }
   if (!function.empty() && !contains(message.function, "operator()") &&
       !contains(message.function, "lambda"))

@@ -33,6 +33,9 @@ std::vector<size_t> column_starts(const std::vector<Row>& rows) {
   return widths;
 }
 
+Page::Page(std::ostream& out, bool colour, size_t columns)
+    : out_(out), colour_(colour), width_(std::min(columns, kWidth)) {}
+
 void Page::section(std::string_view label) {
   subsection(label);
   needs_gap_ = true;
@@ -60,7 +63,7 @@ void Page::paragraph(std::string_view text, Style style) {
   std::string current;
   for (const std::string& word : split(printable(text), ' ')) {
     if (!current.empty() &&
-        margin_ + character_count(current) + 1 + character_count(word) > kWidth) {
+        margin_ + character_count(current) + 1 + character_count(word) > width_) {
       write(styled(current, style));
       current.clear();
     }
@@ -76,7 +79,7 @@ bool Page::fits(const std::vector<Row>& rows) const {
   for (const Row& row : rows) {
     for (size_t column = 1; column < row.size(); ++column) {
       const size_t width = width_of(row[column]);
-      if (width != 0 && margin_ + starts[column] + width > kWidth) return false;
+      if (width != 0 && margin_ + starts[column] + width > width_) return false;
     }
   }
   return true;
@@ -92,7 +95,7 @@ void Page::table(std::span<const Row> rows, const std::vector<size_t>& starts) {
       size_t start = starts[column];
       // A table outside any section is for grep and awk too, so its rows stay whole.
       if (margin_ != 0 && used != 0 && column + 1 == row.size() &&
-          margin_ + start + width > kWidth) {
+          margin_ + start + width > width_) {
         write(std::exchange(text, {}));
         used = 0;
         start = kIndent;

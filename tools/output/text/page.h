@@ -2,6 +2,7 @@
 // to think about what a trace's strings hold.
 #pragma once
 
+#include <cstdint>
 #include <ostream>
 #include <span>
 #include <string>
@@ -25,7 +26,8 @@ std::vector<size_t> column_starts(const std::vector<Row>& rows);
 // Sections of lines, each with its label in the left margin.
 class Page {
  public:
-  Page(std::ostream& out, bool colour) : out_(out), colour_(colour) {}
+  // Lines are at most 100 columns wide, however wide the screen.
+  Page(std::ostream& out, bool colour, size_t columns = SIZE_MAX);
 
   // The label goes on the next line that is written; a section with no lines does not appear.
   void section(std::string_view label);
@@ -49,6 +51,7 @@ class Page {
 
   std::ostream& out_;
   bool colour_;
+  size_t width_;
   std::string label_;
   bool needs_gap_ = false;
   // Lines before the first section start at the left edge.

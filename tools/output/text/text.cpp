@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tools/base/escape.h"
+#include "tools/base/lookups.h"
 #include "tools/base/words.h"
 #include "tools/diagnosis/job/groups.h"
 #include "tools/output/view/pool.h"
@@ -114,7 +115,7 @@ class TextReport {
       if (other != report_.processes.end())
         offer("one rank:", "report", fmt::format(" --rank {}", other->process.rank.value_or(0)));
     }
-    offer("a file to share:", "bundle", "");
+    if (Lookups::current() == nullptr) offer("a file to share:", "bundle", "");
     page_.section("More");
     page_.table(rows);
   }

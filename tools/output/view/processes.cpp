@@ -6,6 +6,7 @@
 
 #include "tools/base/words.h"
 #include "tools/diagnosis/job/groups.h"
+#include "tools/output/view/ranges.h"
 #include "tools/output/view/view.h"
 
 namespace gpushim::view {
@@ -16,12 +17,6 @@ const char* state_name(const Diagnosis& each) {
   if (each.role == Role::kFirst) return "first";
   if (each.role == Role::kSame || each.role == Role::kFailed || ending.failed()) return "failed";
   return ending.kind == Ending::Kind::kRunning ? "running" : "finished";
-}
-
-std::string range_text(const std::set<uint64_t>& values, std::string (*text)(uint64_t)) {
-  const std::string lowest = text(*values.begin());
-  const std::string highest = text(*values.rbegin());
-  return lowest == highest ? lowest : lowest + " to " + highest;
 }
 
 }  // namespace

@@ -1,0 +1,20 @@
+// The job's source files, as far as they are still what it ran.
+#pragma once
+
+#include "tools/base/lookups.h"
+#include "tools/symbols/stack.h"
+
+namespace gpushim {
+
+using SourceSearch = std::function<Strings(const Strings& lines)>;
+
+// What `search` finds in the frame's file. Empty if that is gone, or has changed since `unix_ns`.
+// The question is its kind and all that the search depends on besides the file. A bundle keeps the
+// answer, so that must hold no more of the file than the report needs, and no secret.
+Strings search_source(Strings question, const Frame& frame, const std::string& directory,
+                      uint64_t unix_ns, const SourceSearch& search);
+
+// Trimmed, and with its secrets masked.
+std::string quotable(std::string line);
+
+}  // namespace gpushim
