@@ -2,6 +2,6 @@
 
 namespace gpushim::common {
 
-inline constexpr const char* kProductVersion = "0.3.0";
+inline constexpr const char* kProductVersion = "0.4.0";
 
 }  // namespace gpushim::common

@@ -1,4 +1,6 @@
-// Every reader must understand the traces of every earlier version.
+// Every reader must understand the traces and bundles of every earlier version.
+#include <set>
+
 #include "tests/e2e/harness/job.h"
 
 namespace e2e {
@@ -26,12 +28,23 @@ TEST(Fixtures, GiveTheirExpectedReports) {
     for (const auto& run : fs::directory_iterator(version)) {
       Job job;
       fs::copy(run, job.folder() / "run");
-      job.run({"gzip", "--decompress", "--recursive", "run"}, {.shim = false});
-      expect_within(Json::parse(read_file(run.path() / "expected.json")), job.report({"run"}),
-                    run.path());
-      EXPECT_THAT(job.text({"run", "--full"}),
-                  testing::AllOf(testing::HasSubstr("job.py"),
-                                 testing::Not(testing::HasSubstr("damaged"))));
+      // Where a run has both, its traces and its bundle must each give the report.
+      std::set<std::string> forms;
+      for (const auto& file : fs::directory_iterator(run)) {
+        const std::string name = file.path().filename();
+        if (name.ends_with(".bundle.gz")) forms.insert("run/" + name);
+        if (!name.ends_with(".gpushim.gz")) continue;
+        job.run({"gzip", "--decompress", "run/" + name}, {.shim = false});
+        forms.insert("run");
+      }
+      ASSERT_FALSE(forms.empty()) << run;
+      for (const std::string& form : forms) {
+        expect_within(Json::parse(read_file(run.path() / "expected.json")), job.report({form}),
+                      run.path());
+        EXPECT_THAT(job.text({form, "--full"}),
+                    testing::AllOf(testing::ContainsRegex("(job|train)\\.py"),
+                                   testing::Not(testing::HasSubstr("damaged"))));
+      }
       ++runs;
     }
   }

@@ -256,12 +256,44 @@ TEST_F(Reporting, NamesFromATraceStayText) {
               StartsWith("a\x1b[2J\r\nCause\x07\xef\xbf\xbd"));
 }
 
-TEST_F(TextReport, SaysWhenASuggestedCommandHasAMaskedSecret) {
+TEST_F(TextReport, GivesNoCommandThatWouldPassAMaskedSecret) {
   trace.launch("gather", line(1));
+  trace.launch("scatter", line(2));
   fault_and_exit();
-  EXPECT_THAT(text(), Not(HasSubstr("masked")));
+  EXPECT_THAT(text(), HasSubstr("gpushim run --blame markers -- python train.py\n"));
   trace.set_arguments({"python", "train.py", "--token", "****"});
-  EXPECT_THAT(text(), HasSubstr("masked"));
+  EXPECT_THAT(text(), AllOf(HasSubstr(" export GPUSHIM_BLAME=markers\n"), Not(HasSubstr("***"))));
+}
+
+TEST_F(TextReport, RerunsARankThroughItsLauncherOrElseOnlySetsVariables) {
+  trace.variable("RANK", "0");
+  trace.variable("WORLD_SIZE", "1");
+  trace.process.parent_pid = 99;
+  trace.launch("gather", line(1));
+  trace.launch("scatter", line(2));
+  fault_and_exit();
+  EXPECT_THAT(text(),
+              AllOf(HasSubstr(" export GPUSHIM_BLAME=markers\n"), Not(HasSubstr("-- python"))));
+
+  TraceBuilder launcher;
+  launcher.process.pid = 99;
+  launcher.set_arguments({"torchrun", "train.py"});
+  launcher.now += 10 * kSecond;
+  launcher.end(format::Ending::kExited, 1);
+  std::ostringstream out;
+  write_text(build_report({launcher.write(), trace.write()}), {}, out);
+  EXPECT_THAT(out.str(), HasSubstr("--blame markers -- torchrun train.py\n"));
+}
+
+TEST_F(TextReport, SaysHowLongAgoItsRunEnded) {
+  const auto after = [&](uint64_t seconds) {
+    return text({.now_unix_ns = trace.process.started_unix_ns + seconds * kSecond});
+  };
+  EXPECT_THAT(after(5),
+              AllOf(ContainsRegex("\nRun run, started 2025-06-1"), Not(HasSubstr(" ago"))));
+  EXPECT_THAT(after(330), HasSubstr(", ended 5 minutes ago\n"));
+  EXPECT_THAT(after(uint64_t{80} * 3600), HasSubstr(", ended 3 days ago\n"));
+  EXPECT_EQ(json()["run"]["name"], "run");
 }
 
 TEST_F(JsonReport, HasTheMembersThatScriptsRelyOn) {

@@ -56,12 +56,13 @@ class Child {
   Output wait_for(const std::string& text = "ready=1\n");
   void resume() const { write_input("\n"); }
 
+  // So far.
+  Output output() const;
   // Closes the input, waits, and checks the ending.
   Output finish();
 
  private:
   bool has_ended();
-  Output output() const;
   [[noreturn]] void fail(const std::string& problem) const;
 
   Command command_;

@@ -254,7 +254,7 @@ TEST_F(Sizes, KernelsLaunched) { EXPECT_EQ(run({"kernels", "200000"})["launches"
 TEST_F(Sizes, LaunchesWhoseDetailWasDroppedAreShownAsOthers) {
   EXPECT_EQ(run({"kernels", "20000"}, "1M")["kernels"][0]["dropped"], true);
   EXPECT_THAT(job.text({"--full"}),
-              testing::AllOf(HasSubstr("(dropped from the trace)"), HasSubstr("at least")));
+              testing::AllOf(HasSubstr("(dropped from the trace)"), HasSubstr("may be too low")));
   std::istringstream folded(job.gpushim({"export", "--format", "folded"}).out);
   uint64_t total = 0;
   for (std::string line; std::getline(folded, line);)
@@ -325,7 +325,7 @@ TEST_F(Sizes, UnfinishedWorkThatDoesNotFitIsMarked) {
   const Json process = run({"long_names", "1000", "unwaited"}, "1M");
   EXPECT_EQ(sum(process["suspects"], "count"), 1001);
   EXPECT_EQ(process["suspects"][0]["label"], "(name dropped)");
-  EXPECT_THAT(job.text(), HasSubstr("dropped to make room"));
+  EXPECT_THAT(job.text(), HasSubstr("had no room for the names"));
 }
 
 }  // namespace

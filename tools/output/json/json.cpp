@@ -434,7 +434,9 @@ void write_json(const Report& report, std::ostream& out) {
                 {"pids", array_of(each.members, pid)},
                 {"text", each.who + " " + each.deed}};
   };
+  const view::Run run = view::run(report);
   const Json head = {{"schema", kSchema},
+                     {"run", {{"name", run.name}, {"started_unix_ns", run.started_unix_ns}}},
                      {"verdict", verdict_json(report)},
                      {"story", array_of(report.story, happening)},
                      {"warnings", report.warnings},

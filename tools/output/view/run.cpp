@@ -36,7 +36,7 @@ Run run(const Report& report) {
   }
   const std::set<std::string>& names = report.run_names;
   return {names.size() == 1 ? *names.begin() : counted(names.size(), "run"), date_text(began),
-          is_running ? 0 : ended};
+          began, is_running ? 0 : ended};
 }
 
 }  // namespace gpushim::view

@@ -78,6 +78,7 @@ struct Run {
   std::string name;
   // In the reader's time zone: "2026-01-31 23:59:59 CET".
   std::string started;
+  uint64_t started_unix_ns = 0;
   // Zero if it is still running.
   uint64_t ended_unix_ns = 0;
 };
