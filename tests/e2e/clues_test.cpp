@@ -69,9 +69,11 @@ TEST_F(Clues, ADumpThatTheUserMadeIsJoinedOnlyToItsOwnRun) {
            .ending = dies_of(SIGABRT)});
   EXPECT_EQ(job.report({"mine"})["verdict"]["location"]["line"], output.number("guilty"));
   run("frees_after_a_capture");
-  EXPECT_THAT(job.gpushim({"report", "mine"}, {.ending = exits(2)}).err,
-              HasSubstr("mine is not of this run; name its own after it. It shows Warp Illegal "
-                        "Address in gather"));
+  EXPECT_THAT(
+      job.gpushim({"report", "mine"}, {.ending = exits(2)}).err,
+      HasSubstr(
+          "mine is not from this run; give the run that it is from too. It shows Warp Illegal "
+          "Address in gather"));
 }
 
 TEST_F(Clues, AnOldDriverIsNotAskedForADump) {

@@ -150,7 +150,7 @@ TEST_F(Weighing, AKeyIsNoStatusOfALibrary) {
   trace.launch("step");
   trace.raise("KeyError", "'http_status_code'");
   EXPECT_EQ(verdict().confidence, kCertain);
-  EXPECT_THAT(text(), AllOf(HasSubstr("KeyError: 'http_status_code' at train.py:7"),
+  EXPECT_THAT(text(), AllOf(HasSubstr("KeyError: 'http_status_code' Where train.py:7"),
                             HasSubstr("an ordinary exception"), HasSubstr("Not a GPU problem")));
 }
 
@@ -270,7 +270,7 @@ TEST_F(Weighing, AFaultHasALocationOnlyIfItsSuspectsShareALine) {
   trace.launch("scatter", line(5));
   format::EventRecord& last = trace.launch("reduce", line(5));
   trace.fault("cuCtxSynchronize", 700, line(9));
-  EXPECT_THAT(text(), HasSubstr("(700). at train.py:5 in step"));
+  EXPECT_THAT(text(), HasSubstr("(700). Where train.py:5 in step Next"));
   last.stacks = line(6);
   EXPECT_TRUE(verdict().stack.empty());
 }

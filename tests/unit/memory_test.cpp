@@ -150,7 +150,7 @@ TEST(Pool, AnyRecordStillGivesAReport) {
     std::ostringstream text, json;
     write_text(report, {.full = true}, text);
     write_json(report, json);
-    ASSERT_THAT(text.str(), HasSubstr("'s pool of ")) << round;
+    ASSERT_THAT(text.str(), HasSubstr("Reserved by ")) << round;
     ASSERT_THAT(json.str(), HasSubstr("\"tensors\":{")) << round;
   }
 }

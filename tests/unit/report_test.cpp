@@ -121,11 +121,11 @@ TEST_F(TextReport, PutsTheAnswerFirstAndFoldsSuspectsInOrder) {
   for (int count = 0; count < 3; ++count) trace.launch("gemm", line(10), 512);
   trace.launch("cudnn_softmax", line(20), 8);
   fault_and_exit();
-  EXPECT_THAT(text(),
-              ContainsRegex("\nCause .*CUDA_ERROR_ILLEGAL_ADDRESS.*\nSuspects 4 launches[^\n]*\n"
-                            " +gemm +x3 +grid 512 +train.py:10 in step\n"
-                            " +cudnn_softmax +grid 8 +train.py:20 in step\n"
-                            ".*\nNoticed .*train.py:99.*\nNext "));
+  EXPECT_THAT(text(), ContainsRegex("\nCause .*CUDA_ERROR_ILLEGAL_ADDRESS[^\n]*\nWhere "
+                                    "[^\n]*\nNext .*\nSuspects 4 launches[^\n]*\n"
+                                    " +gemm +x3 +grid 512 +train.py:10 in step\n"
+                                    " +cudnn_softmax +grid 8 +train.py:20 in step\n"
+                                    ".*\nReported .*train.py:99"));
 }
 
 TEST_F(TextReport, StaysShortWhateverTheWindow) {
@@ -161,9 +161,8 @@ TEST_F(TextReport, LooksPastAHelperThatEverySuspectWentThrough) {
                  trace.python_stack({{"util.py", 5, "launch"}, {"train.py", number, "step"}}));
   }
   fault_and_exit();
-  EXPECT_THAT(
-      text(),
-      ContainsRegex("train.py:10 in step\n.*train.py:20 in step\n +All went through util.py:5"));
+  EXPECT_THAT(text(), ContainsRegex("train.py:10 in step\n.*train.py:20 in step\n +These lines all "
+                                    "call the same helper, util.py:5"));
 }
 
 TEST_F(TextReport, KeepsOnlyWhatTheDriversLogAdds) {
@@ -225,7 +224,7 @@ TEST_F(TextReport, SummarisesAHealthyRun) {
   trace.launch("softmax", line(11));
   EXPECT_THAT(
       text(),
-      AllOf(HasSubstr("1,201 launches"), ContainsRegex("Kernels +1,200 +gemm\n +1 +softmax"),
+      AllOf(HasSubstr("1,201 kernel launches"), ContainsRegex("Kernels +1,200 +gemm\n +1 +softmax"),
             ContainsRegex("Lines +1,200 +train.py:10"), Not(HasSubstr("Suspects"))));
 }
 
@@ -267,7 +266,7 @@ TEST_F(TextReport, GivesNoCommandThatWouldPassAMaskedSecret) {
 
 TEST_F(TextReport, RerunsARankThroughItsLauncherOrElseOnlySetsVariables) {
   trace.variable("RANK", "0");
-  trace.variable("WORLD_SIZE", "1");
+  trace.variable("WORLD_SIZE", "2");
   trace.process.parent_pid = 99;
   trace.launch("gather", line(1));
   trace.launch("scatter", line(2));

@@ -252,7 +252,7 @@ TEST(AnyJob, HasOneAnswerInTextHtmlAndJson) {
     if (place.empty()) return;
     RC_ASSERT(place.starts_with(location.at("file").get<std::string>() + ':' +
                                 location.at("line").dump()));
-    RC_ASSERT(contains(text, words_of(verdict.at("summary")) + " at " + place));
+    RC_ASSERT(contains(text, words_of(verdict.at("summary")) + " Where " + place));
   });
 }
 

@@ -156,10 +156,14 @@ void explain_absence(const Blockage& blockage, const std::string& waiting, Verdi
         "alone, such as evaluation, must finish within that timeout.");
   }
   if (position.is_loading_data) {
+    // With no workers, the stack is in the dataset already.
+    const bool waits_for_workers = std::ranges::none_of(
+        position.stack.python_frames(),
+        [](const Frame& frame) { return frame.file.ends_with("/data/_utils/fetch.py"); });
     verdict.advise(
-        "Check the dataset's storage, and try num_workers=0 to see where loading stops: the data "
-        "loader of {} returned no batch.",
-        names_text({&first}));
+        "Check the storage that the dataset reads: the data loader of {} returned no batch.{}",
+        names_text({&first}),
+        waits_for_workers ? " With num_workers=0 the report shows where loading stops." : "");
   } else {
     verdict.advise(
         "Find out what blocks {} {}: a slow read, a lock, or a wait for something that never "

@@ -43,7 +43,8 @@ class TextReport {
   void write() {
     write_header();
     write_answer(report_, page_);
-    const view::Sites sites = view::sites(process_, full_ || options_.stacks);
+    view::Sites sites = view::sites(process_, full_);
+    if (options_.stacks) sites.exception = view::sites(process_, true).exception;
     page_.section("Evidence");
     for (const std::string& sentence : answer_.evidence) page_.paragraph(sentence);
     for (const std::string& sentence : answer_.ruled_out) page_.paragraph(sentence);
@@ -101,10 +102,10 @@ class TextReport {
 
   void write_more() {
     if (!options_.operands || full_ || answer_.is_healthy) return;
-    std::vector<Row> rows;
+    page_.section("More");
     const auto offer = [&](const char* what, const char* command, const std::string& flags) {
-      rows.push_back({{what, Style::kFaint},
-                      {fmt::format("gpushim {} {}{}", command, *options_.operands, flags)}});
+      page_.line(fmt::format("{:<17}gpushim {} {}{}", what, command, *options_.operands, flags),
+                 Style::kFaint);
     };
     if (!report_.is_picked) {
       offer(options_.stacks ? "every detail:" : "whole stacks:", "report",
@@ -116,8 +117,6 @@ class TextReport {
         offer("one rank:", "report", fmt::format(" --rank {}", other->process.rank.value_or(0)));
     }
     if (Lookups::current() == nullptr) offer("a file to share:", "bundle", "");
-    page_.section("More");
-    page_.table(rows);
   }
 
   // The answer has quoted its own line.
@@ -233,7 +232,11 @@ class TextReport {
     page_.paragraph(suspects.heading);
     write_groups(suspects.groups);
     if (!full_) write_lines(suspects);
-    write_remainder(suspects.left_out, suspects.groups.empty() ? "kernel" : "more kernel");
+    if (!suspects.groups.empty()) {
+      write_remainder(suspects.left_out, "more kernel");
+    } else if (suspects.left_out != 0) {
+      page_.line("--full lists the kernels of each line.", Style::kFaint);
+    }
     for (const view::Site& launch : first(suspects.graph_launches, most(2))) {
       page_.paragraph(launch.text);
       write_frames(launch.stack);
