@@ -66,8 +66,9 @@ bool is_failing_quietly(const Caught& caught, const Ending& ending) {
 bool stands(const Trace& trace, const Caught& caught, const Ending& ending) {
   const bool ended_soon = ending.came_soon_after(caught.last);
   const bool gave_up = ending.failed() && !ending.killed() && ended_soon;
-  // With no context, it only found out that there is no GPU.
-  const bool needed_gpu = is_about_gpu(caught) && !trace.contexts.empty();
+  // With no context, it only found out that there is no GPU, unless that ended a notebook's cell.
+  const bool needed_gpu =
+      is_about_gpu(caught) && (!trace.contexts.empty() || was_shown_at_prompt(caught));
   if (caught.sighting == Sighting::kThrown) {
     return is_about_gpu(caught) && (gave_up || (needed_gpu && is_failing_quietly(caught, ending)));
   }
@@ -117,10 +118,11 @@ const Caught* find_unrecovered(const Trace& trace, const std::vector<Caught>& ca
     if (stands(trace, each, ending)) standing.push_back(&each);
   }
   // What Python saw says more than what C++ threw. Of the GPU's errors the first counts, since the
-  // rest follow from it, and of the others the last.
+  // rest follow from it, and of the others the last. At a prompt each is a fresh attempt.
   const auto best = std::ranges::min_element(standing, {}, [](const Caught* each) {
-    return std::tuple(!is_about_gpu(*each), each->sighting == Sighting::kThrown,
-                      is_about_gpu(*each) ? each->last : ~each->last);
+    return std::tuple(
+        !is_about_gpu(*each), each->sighting == Sighting::kThrown,
+        is_about_gpu(*each) && !was_shown_at_prompt(*each) ? each->last : ~each->last);
   });
   return best != standing.end() ? *best : nullptr;
 }
