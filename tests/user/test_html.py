@@ -1,13 +1,16 @@
 """The HTML report, in headless Chromium."""
 
+import gzip
 import json
+import re
 import shutil
 
 import pytest
-from home import DEADLINE_SECONDS, THIRD_STEP_FAULTS, assert_names_the_fault, line_of
+from home import CHECKOUT, DEADLINE_SECONDS, THIRD_STEP_FAULTS, assert_names_the_fault, line_of
 from playwright.sync_api import expect, sync_playwright
 
 HOSTILE = "<!--<script><img src=x onerror=alert(1)>&amp;\"'\udcff"
+FIXTURES = CHECKOUT / "tests" / "fixtures" / "0.3.0"
 expect.set_options(timeout=60_000)
 
 
@@ -22,8 +25,8 @@ def show(home, browser):
     """Opens the newest run's page. No test may cause an error, a dialog or a request."""
     problems = []
 
-    def show(**options):
-        home.ask("report", "-o", "report.html")
+    def show(*arguments, **options):
+        home.ask("report", *arguments, "-o", "report.html")
         address = (home.folder / "report.html").as_uri()
         page = browser.new_page(offline=True, **options)
         page.set_default_timeout(DEADLINE_SECONDS * 1000)
@@ -39,12 +42,80 @@ def show(home, browser):
     assert problems == []
 
 
+def open_everything(page):
+    """What is opened may hold more to open, which is made only then."""
+    page.evaluate("""async () => {
+      for (let closed; (closed = [...document.querySelectorAll("details:not([open])")]).length; ) {
+        const toggled = (each) => new Promise((done) => each.addEventListener("toggle", done));
+        await Promise.all(closed.map((each) => [toggled(each), (each.open = true)][0]));
+      }
+    }""")
+
+
+def test_it_leads_with_the_run_the_answer_and_the_line_in_its_source(home, show):
+    source = (home.folder / "train.py").read_text()
+    secret = '    password = """first\n    swordfish"""\n'
+    (home.folder / "train.py").write_text(
+        source.replace(
+            "    check(cuda.cuLaunchKernel(*launch_of(k",
+            secret + "    check(cuda.cuLaunchKernel(*launch_of(k",
+        )
+    )
+    home.train(status=1, GPUSHIM_RUN="nightly", **THIRD_STEP_FAULTS)
+    page = show(viewport={"width": 1200, "height": 700})
+    expect(page.locator(".run")).to_contain_text(re.compile(r"nightly, started \d{4}-.*, ended "))
+    assert page.locator("#verdict dt").all_inner_texts()[:3] == ["Cause", "Where", "Next"]
+    expect(page.locator(".advice li").first).to_be_in_viewport()
+    expect(page.locator("#verdict .location + .badge")).to_have_text("best guess")
+
+    lines = (home.folder / "train.py").read_text().splitlines()
+    number = int(page.inner_text(".excerpt .marked .number"))
+    assert lines[number - 1].endswith("# guilty")
+    shown = page.locator(".excerpt code").all_text_contents()
+    assert shown[3:] == lines[number - 1 : number + 2]
+    assert "password" in shown[1]
+    assert "swordfish" not in (home.folder / "report.html").read_text()
+
+    (home.folder / "train.py").write_text("# Edited since.\n" + source)
+    expect(show().locator(".excerpt")).to_have_count(0)
+
+
+def words_of(text):
+    return " ".join(re.findall(r"[\w.]*\w", text.lower()))
+
+
+def assert_says_all_that_the_text_does(page):
+    text = page.evaluate("() => textReport.textContent")
+    said = ""
+    for device in page.locator("#memory > .switcher button").all() or [page.locator("h1")]:
+        device.click()
+        open_everything(page)
+        page.evaluate("() => textReport.remove()")
+        said += words_of(page.inner_text("main"))
+    # Not the labels, nor the terminal's offers of more; and a row of a table is a cell at a time.
+    body = [line[9:] for line in text.splitlines()[2:] if "--full" not in line]
+    phrases = [words_of(cell.removeprefix("from ")) for line in body for cell in line.split("   ")]
+    sentences = [phrase for phrase in phrases if phrase.count(" ") >= 3]
+    assert sentences
+    assert [each for each in sentences if each not in said] == []
+
+
+@pytest.mark.parametrize("run", sorted(FIXTURES.iterdir()), ids=lambda run: run.name)
+def test_it_has_every_sentence_caveat_and_warning_of_the_text(home, show, run):
+    for trace in run.glob("*.gz"):
+        (home.folder / trace.stem).write_bytes(gzip.decompress(trace.read_bytes()))
+    (home.folder / "damaged.gpushim").write_text("not a trace")
+    page = show(".")
+    expect(page.locator("#verdict")).to_contain_text("damaged.gpushim")
+    assert_says_all_that_the_text_does(page)
+
+
 def test_fault_shows_the_verdict_the_suspects_and_their_stacks(home, show):
     home.train(status=1, **THIRD_STEP_FAULTS)
     verdict = json.loads(home.ask("report", "--format", "json"))["verdict"]
     page = show()
     expect(page.locator("#verdict .summary")).to_have_text(verdict["summary"])
-    expect(page.locator("#suspects strong")).to_have_text(["gather", "embed", "all_reduce"])
+    expect(page.locator("#suspects .kernel strong")).to_have_text(["gather", "embed", "all_reduce"])
     expect(page.locator("#suspects .odd")).to_have_text("largest grid so far (was 5)")
     assert f"Suspects {page.inner_text('#suspects .lead')}\n" in home.ask("report")
     page.locator("#suspects summary", has_text="gather").click()
@@ -58,6 +129,7 @@ def test_fault_shows_the_verdict_the_suspects_and_their_stacks(home, show):
     expect(page.locator("#streams .chosen")).to_contain_text("launch_of(kernel_name, compute")
     page.locator("#where summary").first.click()
     expect(page.locator("#where .frames")).to_contain_text(line_of("noticed"))
+    page.locator("#setup .paths summary").click()
     expect(page.locator("#setup .paths")).to_contain_text("driver/libcuda.so.1")
 
 
@@ -103,11 +175,20 @@ def test_ranks_at_a_glance(home, show):
         home.train(GPUSHIM_RUN="job", RANK=rank)
     home.train(status=1, GPUSHIM_RUN="job", RANK="2", **THIRD_STEP_FAULTS)
     page = show()
-    expect(page.locator("span.tile")).to_have_text(["0", "1", "2", "3"])
-    expect(page.locator("span.tile.first")).to_have_text("2")
+    expect(page.locator(".branch-name")).to_have_text([f"rank {rank}" for rank in range(4)])
+    expect(page.locator(".life i")).to_have_class(["healthy", "healthy", "first", "healthy"])
     names, fate = page.locator("#ranks tbody tr").last.locator("td").all_inner_texts()[:2]
     assert names == "ranks 0-1, 3"
     assert f"{names}   {fate}\n" in home.ask("report")
+
+
+def test_many_ranks_are_a_tile_each(home, show):
+    for rank in range(25):
+        fault = {"status": 1, **THIRD_STEP_FAULTS} if rank == 17 else {}
+        home.train(GPUSHIM_RUN="job", RANK=str(rank), GPUSHIM_TRACE_SIZE="1M", **fault)
+    page = show()
+    expect(page.locator("span.tile")).to_have_text([str(rank) for rank in range(25)])
+    expect(page.locator("span.tile.first")).to_have_text("17")
 
 
 def test_a_child_is_drawn_under_its_parent_and_coloured_by_its_role(home, show):
@@ -119,6 +200,7 @@ def test_a_child_is_drawn_under_its_parent_and_coloured_by_its_role(home, show):
     expect(page.locator(".branch-name")).to_contain_text(["parent.py", "└ pid"])
     expect(page.locator(".life i")).to_have_class(["followed", "first"])
     expect(page.locator(".story tbody tr")).to_contain_text(["train.py", "CalledProcessError"])
+    assert_says_all_that_the_text_does(page)
 
 
 def test_text_from_the_trace_stays_text(home, show):
@@ -129,7 +211,7 @@ def test_text_from_the_trace_stays_text(home, show):
     kernel = f"gather</script></title>{HOSTILE}"
     home.train("3", kernel, script=script, status=1, **THIRD_STEP_FAULTS)
     page = show()
-    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    open_everything(page)
     page.locator(".lane-grid .suspect").nth(1).click()
     page.locator(".flame button").last.click()
     shown = HOSTILE.replace("\udcff", "\\xff")
@@ -171,7 +253,10 @@ WORST_CONTRAST = """() => {
 def test_reads_well_on_a_phone_in_either_scheme(home, show, scheme):
     home.train(status=1, GPUSHIM_LIMIT="1G", **THIRD_STEP_FAULTS)
     page = show(color_scheme=scheme, viewport={"width": 390, "height": 800})
-    expect(page.locator(".chart svg")).to_be_visible()
+    expect(page.locator(".chart .axis.title")).to_have_text(
+        ["Time since the process started", "Memory allocated"]
+    )
+    open_everything(page)
     contrast, text, brightness = page.evaluate(WORST_CONTRAST)
     assert contrast >= 4.5, text
     assert (brightness > 0.5) == (scheme == "light")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from home import ENVS
 from playwright.sync_api import expect
-from test_html import browser, show  # noqa: F401
+from test_html import assert_says_all_that_the_text_does, browser, show  # noqa: F401
 
 SCRIPT = Path(__file__).resolve().parents[1] / "frameworks" / "scripts" / "torch_pool.py"
 
@@ -23,6 +23,7 @@ def test_segments_are_drawn_with_their_holes_to_the_scale_of_the_request(home, b
     expect(page.locator(".segment")).to_have_count(15)
     hole, request = (page.locator(each).first.bounding_box() for each in (".hole", ".request"))
     assert abs(hole["width"] / request["width"] - 900 / 2000) < 0.02
+    assert_says_all_that_the_text_does(page)
 
 
 def test_the_flame_graph_hides_wrappers_until_asked(home, build, show):  # noqa: F811

@@ -1,3 +1,5 @@
+#include <stdexcept>
+
 #include "tools/cli/chosen_run.h"
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
@@ -18,13 +20,16 @@ int report(const Arguments& arguments) {
   const std::string output = arguments.value("--output", "-");
   const std::string format =
       arguments.value("--format", format_of_file(output, {"json", "html"}, "text"));
+  const bool is_brief = arguments.is_on("--brief");
+  if (is_brief && format != "html") throw std::runtime_error("--brief is for --format html");
   TextOptions options = {.full = arguments.is_on("--full"), .stacks = arguments.is_on("--stacks")};
   if (run.operands.size() <= kLongestOperands) options.operands = run.operands;
   if (output == "-") options.now_unix_ns = os::now().unix_ns;
   write_output(output, [&](std::ostream& out, bool colour) {
     options.colour = colour;
     if (format == "json") return write_json(report, out);
-    if (format == "html") return write_html(report, out);
+    if (format == "html")
+      return write_html(report, out, is_brief ? PageDetail::kBrief : PageDetail::kWhole);
     write_text(report, options, out);
   });
   return arguments.is_on("--check") && !report.verdict.is_healthy() ? 1 : 0;
@@ -48,6 +53,7 @@ Command report_command() {
                   {"-o,--output", "Write to a file instead of standard output", "FILE"},
                   {"--stacks", "Show whole Python stacks"},
                   {"--full", "Show every native frame, suspect kernel and error too"},
+                  {"--brief", "Make a small HTML page, with only what bears on the answer"},
                   {"--rank", "Report on this rank alone", "N"},
                   {"--pid", "Report on this process alone", "[HOST:]PID"},
                   {"--own", "Installed Python packages whose lines count as yours", "PACKAGE,..."},

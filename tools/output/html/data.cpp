@@ -5,8 +5,11 @@
 #include "shim/common/version.h"
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
+#include "tools/diagnosis/job/groups.h"
 #include "tools/facts/memory_pool.h"
 #include "tools/output/json/value.h"
+#include "tools/output/text/text.h"
+#include "tools/output/view/excerpt.h"
 #include "tools/output/view/pool.h"
 #include "tools/output/view/stall.h"
 #include "tools/symbols/call_path.h"
@@ -14,6 +17,9 @@
 
 namespace gpushim::html {
 namespace {
+
+constexpr size_t kBriefList = 24;
+constexpr size_t kLongestCommand = 400;
 
 // The scripts get a part of the view under its members' names. The binding must name them all, in
 // order, so nothing can be added for the text and kept from the page.
@@ -25,7 +31,8 @@ namespace {
 
 class Writer {
  public:
-  Writer(const Report& report, size_t room) : report_(report), room_(room) {}
+  Writer(const Report& report, size_t room, PageDetail detail)
+      : report_(report), room_(room), is_brief_(detail == PageDetail::kBrief) {}
 
   std::string write(const std::optional<Trace>& trace) && {
     view::Answer answer = view::answer(report_.verdict);
@@ -33,29 +40,40 @@ class Writer {
       // Half a command could do something else than the whole.
       if (fitted(step.command) != step.command) step.command.clear();
     }
-    Json data = {{"version", common::kProductVersion},
-                 {"abridged", room_ < kFullRoom},
-                 {"subject", json(view::tile(report_.processes[report_.subject_index]))},
-                 {"command", shell_command(process_.arguments)},
-                 {"began_unix_ms", process_.began_unix_ns / 1'000'000},
-                 {"duration_ns", process_.duration_ns()},
-                 {"has_fault", process_.has_fault()},
-                 {"verdict", json(answer)},
-                 {"warnings", json(report_.warnings)},
-                 {"suspects", json(view::suspects(process_, room_))},
-                 {"sites", json(view::sites(process_, true))},
-                 {"events", trace ? all(view::lanes(report_, *trace, room_)) : Json::array()},
-                 {"processes", json(view::processes(report_, false))},
-                 {"stall", json(view::stall(report_, false))},
-                 {"ledgers", json(view::ledgers(report_, 32))},
-                 {"story", json(view::story(report_))},
-                 {"caught", json(view::caught(process_))},
-                 {"tiles", all(view::tiles(report_, 16 * room_))},
-                 {"devices", devices(answer)},
-                 {"totals", json(view::totals(process_, 8))},
-                 {"errors", json(view::errors(process_))},
-                 {"libraries", json(view::libraries(process_))},
-                 {"variables", json(view::variables(process_))}};
+    const Process& whole = representative(report_);
+    Json data = {
+        {"version", common::kProductVersion},
+        {"abridged", room_ < kFullRoom},
+        {"subject", json(view::tile(report_.processes[report_.subject_index]))},
+        {"is_brief", is_brief_},
+        {"headline", json(view::headline(whole))},
+        {"details_of", &whole != &process_ ? labelled({&process_}) : ""},
+        {"run", run_text(report_)},
+        {"ended_unix_ms", view::run(report_).ended_unix_ns / 1'000'000},
+        {"duration_ns", process_.duration_ns()},
+        {"has_fault", process_.has_fault()},
+        {"verdict", json(answer)},
+        {"where", json(view::where(process_, answer))},
+        {"excerpt", json(view::excerpt(process_, trace ? &*trace : nullptr, answer.location))},
+        {"changes", view::changes(process_, answer, false)},
+        {"warnings", json(report_.warnings)},
+        {"suspects", json(suspects())},
+        {"sites", sites()},
+        {"events", trace && !is_brief_ ? all(view::lanes(report_, *trace, room_)) : Json::array()},
+        {"processes", json(view::processes(report_, false))},
+        {"stall", json(view::stall(report_, false))},
+        {"ledgers", json(view::ledgers(report_, 32))},
+        {"story", json(view::story(report_))},
+        {"tiles", all(view::tiles(report_, 16 * room_))},
+        {"devices", devices(answer)}};
+    if (!is_brief_) {
+      data.update({{"command", clipped(shell_command(whole.arguments), kLongestCommand)},
+                   {"totals", json(view::totals(process_, 8))},
+                   {"errors", json(view::errors(process_))},
+                   {"caught", json(view::caught(process_))},
+                   {"libraries", json(view::libraries(process_))},
+                   {"variables", json(view::variables(process_))}});
+    }
     if (process_.failure)
       data["failed_ns"] = elapsed(process_.began, process_.failure->record.time);
     fit(data);
@@ -64,6 +82,8 @@ class Writer {
 
  private:
   PASS_ON(Line, place, source)
+  PASS_ON(Where, line, caveat)
+  PASS_ON(Excerpt, first, marked, lines)
   PASS_ON(Step, text, command)
   PASS_ON(Note, text, is_warning)
   PASS_ON(RunnerUp, cause, confidence, summary)
@@ -158,11 +178,12 @@ class Writer {
     return once(stacks_[stack], [&]() -> Json {
       const std::vector<Frame> own = user_frames(stack);
       const std::vector<view::Line> lines = view::own_lines(process_, stack, 1);
+      const bool has_native = !is_brief_ || stack.python == nullptr;
       return {{"line", json(lines.empty() ? view::Line{process_.place(stack), ""} : lines[0])},
               {"dropped", stack.is_dropped},
               {"inferred", stack.python_inferred},
               {"python", frames(stack.python_frames(), own)},
-              {"native", frames(stack.native_frames(), own)}};
+              {"native", has_native ? frames(stack.native_frames(), own) : Json::array()}};
     });
   }
 
@@ -187,6 +208,13 @@ class Writer {
     return made;
   }
 
+  Json json(const view::MemoryUse::Holder& holder) {
+    return {{"place", holder.place},
+            {"owner", holder.largest->owner},
+            {"bytes", holder.held.bytes},
+            {"blocks", holder.held.blocks}};
+  }
+
   Json json(const MemoryPoint& point) {
     return {{"ns", point.elapsed_ns},
             {"live", point.live_bytes},
@@ -206,22 +234,33 @@ class Writer {
             {"blocks", array_of(view::first(segment.blocks, 4 * room_), block)}};
   }
 
-  Json json(const view::MemoryUse& use) {
+  // The text leaves out lines that would mislead, such as those that only made a pool grow. The
+  // flame graph has them, and so it has the notes that `full` adds.
+  Json device_json(const view::MemoryUse& use, const view::MemoryUse& full) {
+    std::vector<view::Note> notes = use.notes, flame_notes;
+    for (const view::Note& note : full.notes) {
+      if (std::ranges::count(use.notes, note.text, &view::Note::text) == 0)
+        (note.is_warning ? notes : flame_notes).push_back(note);
+    }
     const DeviceMemory& device = *use.device;
     Json made = {{"title", use.title},
-                 {"notes", json(use.notes)},
+                 {"held", use.held},
+                 {"owners_text", use.owners},
+                 {"holders", all(view::first(use.holders, 5))},
+                 {"notes", json(notes)},
+                 {"flame_notes", json(flame_notes)},
                  {"name", device.name},
                  {"total", device.total_bytes},
                  {"limit", device.limit_bytes},
                  {"peak", device.peak_bytes},
                  {"peak_ns", device.peak_elapsed_ns},
                  {"owners", json(device.owners)},
-                 {"sites", json(device.sites)},
+                 {"sites", is_brief_ ? Json::array() : json(device.sites)},
                  {"series_owners", json(device.series_owners)},
                  {"series", all(device.series)}};
     if (device.pool) {
-      made["pool"] = json(view::pool_use(process_, device, true));
-      made["pool"]["segments"] = json(device.pool->segments);
+      made["pool"] = json(view::pool_use(process_, device, !is_brief_));
+      made["pool"]["segments"] = is_brief_ ? Json::array() : json(device.pool->segments);
     }
     if (!device.failure) return made;
     made["failure"]["ns"] = device.failure->elapsed_ns;
@@ -233,7 +272,9 @@ class Writer {
   }
 
   Json devices(const view::Answer& answer) {
-    std::vector<view::MemoryUse> uses = view::memory(process_, answer, true);
+    if (is_brief_ && !answer.is_about_memory && !answer.is_about_host) return Json::array();
+    const std::vector<view::MemoryUse> briefs = view::memory(process_, answer, false);
+    std::vector<view::MemoryUse> uses = is_brief_ ? briefs : view::memory(process_, answer, true);
     std::erase_if(uses, [&](const view::MemoryUse& use) {
       const bool is_unused =
           use.device->peak_bytes == 0 && !use.device->failure && !use.device->pool;
@@ -241,11 +282,28 @@ class Writer {
     });
     std::stable_partition(uses.begin(), uses.end(),
                           [](auto& use) { return use.device->failure || use.device->pool; });
-    return all(view::first(uses, room_ / 8 + 1));
+    return array_of(view::first(uses, room_ / 8 + 1), [&](const view::MemoryUse& full) {
+      const auto brief = std::ranges::find(briefs, full.device, &view::MemoryUse::device);
+      return device_json(brief != briefs.end() ? *brief : full, full);
+    });
+  }
+
+  // With no fault, the queued work has little to do with the answer.
+  view::Suspects suspects() const {
+    if (!is_brief_) return view::suspects(process_, room_);
+    return process_.has_fault() ? view::suspects(process_, kBriefList) : view::Suspects{};
+  }
+
+  // Every site, but of the driver's log only the lines that say something.
+  Json sites() {
+    view::Sites sites = view::sites(process_, !is_brief_);
+    sites.failure = view::sites(process_, false).failure;
+    return json(sites);
   }
 
   const Report& report_;
   const size_t room_;
+  const bool is_brief_;
   const Process& process_ = report_.subject();
   std::string lines_;
   std::map<std::string, size_t> numbers_;
@@ -255,8 +313,9 @@ class Writer {
 
 }  // namespace
 
-std::string page_data(const Report& report, const std::optional<Trace>& trace, size_t room) {
-  return Writer(report, room).write(trace);
+std::string page_data(const Report& report, const std::optional<Trace>& trace, size_t room,
+                      PageDetail detail) {
+  return Writer(report, room, detail).write(trace);
 }
 
 }  // namespace gpushim::html

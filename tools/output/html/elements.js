@@ -54,15 +54,25 @@ function timeText(ns) {
   return `${Math.floor(seconds / 3600)}h${part(Math.floor((seconds % 3600) / 60), "m")}`;
 }
 
-function section(id, title, lead, ...children) {
-  const heading = html("header", html("h2", title), lead && html("p.lead", lead));
-  return html("section", { id }, heading, children);
+// Reports put code between backticks.
+const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", part) : part));
+
+// Under a notebook's cell only the answer is open. `label` is for the links at the top.
+function section(id, { label, title = label, lead }, ...children) {
+  const heading = [html("h2", title), lead && html("p.lead", prose(lead))];
+  const attributes = { id, "data-label": label };
+  return report.is_brief
+    ? html("details.section", attributes, html("summary", title), lead && heading[1], children)
+    : html("section", attributes, html("header", heading), children);
 }
 
+const cardHeading = (title, explanation) => html("h3", title, explanation && html("span.faint", explanation));
+
 function table(headings, rows) {
-  const cells = (tag, row) => html("tr", row.map((cell) => html(tag, cell)));
-  const body = html("tbody", rows.map((row) => cells("td", row)));
-  return html("div.scroll", html("table", html("thead", cells("th", headings)), body));
+  // On a phone a row is stacked, and its cells bear their own headings.
+  const cell = (contents, index) => html("td", { "data-heading": headings[index] }, contents);
+  const head = html("thead", html("tr", headings.map((heading) => html("th", heading))));
+  return html("div.scroll", html("table.stackable", head, html("tbody", rows.map((row) => html("tr", row.map(cell))))));
 }
 
 // Its contents are made when it is first opened.
@@ -82,10 +92,13 @@ function switcher(choices, choose) {
     html("button", { onclick: () => press(index) }, label),
   );
   press(0);
-  return buttons.length > 1 && html("div.switcher", buttons);
+  return buttons.length > 1 && html("div.switcher", { role: "group" }, buttons);
 }
 
-const noteView = ({ text, is_warning }) => html(is_warning ? "p.warning" : "p.note", text);
+const noteView = ({ text, is_warning }) => html(is_warning ? "p.warning" : "p.note", prose(text));
+
+// Under a figure that has no ticks.
+const axisEnds = (start, title, end) => html("div.ends", html("span", start), html("span", title), html("span", end));
 
 function legend(entries) {
   const entry = ([swatch, ...text]) => html("li", swatch, text);

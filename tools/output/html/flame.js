@@ -1,10 +1,12 @@
 // Who holds a device's memory: owners at the top, and under each the calls that allocated it.
 const flameNode = (name, owner, parent) => ({ name, owner, parent, bytes: 0, children: new Map() });
 
+const NO_PYTHON = ["(a thread with no Python, such as the backward pass)"];
+
 // Which of a site's calls are drawn. The first leaves out the frameworks' wrappers.
 const FLAME_DEPTHS = [
-  ["Python", (site) => site.telling],
-  ["With wrappers", (site) => site.python],
+  ["Python", (site) => (site.python.length > 0 ? site.telling : NO_PYTHON)],
+  ["With wrappers", (site) => (site.python.length > 0 ? site.python : NO_PYTHON)],
   ["With native frames", (site) => [...site.python, ...site.native]],
 ];
 
@@ -22,7 +24,7 @@ function flameTree(device, moment, callsOf) {
   for (const site of device.sites) {
     let node = root.children.get(site.owner);
     if (!node || site[moment] === 0) continue;
-    for (const step of site.python.length > 0 ? callsOf(site) : site.native) {
+    for (const step of callsOf(site)) {
       node = child(node, step, site.owner);
       node.bytes += site[moment];
     }
@@ -67,22 +69,23 @@ function flameGraph(root) {
 
 function flameCard(device) {
   const view = html("div");
-  const state = { callsOf: FLAME_DEPTHS[0][1] };
+  const hasPython = device.sites.some((site) => site.python.length > 0);
+  const state = { callsOf: FLAME_DEPTHS.at(hasPython ? 0 : -1)[1] };
   const draw = (change) => {
     Object.assign(state, change);
     const root = flameTree(device, state.moment, state.callsOf);
-    replace(view, root.bytes > 0 ? flameGraph(root) : html("p.faint", "Nothing was held then."));
+    replace(view, root.bytes > 0 ? flameGraph(root) : html("p.faint", "Nothing was allocated then."));
   };
   const moments = [device.failure && ["At the failure", "failure"], ["At the peak", "peak"], ["At the end", "end"]];
-  const hasPython = device.sites.some((site) => site.python.length > 0);
   return html(
     "div.card",
     html(
       "div.controls",
-      html("h3", device.pool ? "What made the pool grow" : "Who holds it", html("span.faint", "Callers above callees. Click to zoom.")),
+      cardHeading("The calls that allocated it", "A bar's width is its memory, and what it called is below it. Click to zoom."),
       switcher(moments.filter(Boolean), (moment) => draw({ moment })),
       hasPython && switcher(FLAME_DEPTHS, (callsOf) => draw({ callsOf })),
     ),
     view,
+    device.flame_notes.map(noteView),
   );
 }

@@ -57,18 +57,18 @@ std::optional<Trace> reload(const Process& process) {
 
 }  // namespace
 
-void write_html(const Report& report, std::ostream& out) {
+void write_html(const Report& report, std::ostream& out, PageDetail detail) {
   std::ostringstream text;
   write_text(report, {}, text);
   const std::string title =
-      clipped(printable(report.subject().name()), 100) + ": " + std::string(report.verdict.id());
+      clipped(printable(report.subject().name()), 100) + ": " + view::answer(report.verdict).title;
   const std::optional<Trace> trace = reload(report.subject());
   std::string page;
   for (size_t room = html::kFullRoom; room > 0 && (page.empty() || page.size() > kLargestHtml);
        room /= 2) {
     page = fmt::format(kPage, as_element_text(title), kStyle,
                        as_element_text(clipped(text.str(), kLongestTextReport)),
-                       as_script_data(html::page_data(report, trace, room)), kScript);
+                       as_script_data(html::page_data(report, trace, room, detail)), kScript);
   }
   out << page;
 }

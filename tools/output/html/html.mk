@@ -1,5 +1,5 @@
 # The page's style and scripts are compiled into the reader.
-HTML_SCRIPTS := $(addprefix tools/output/html/,elements.js stacks.js lanes.js memory.js pool.js flame.js tree.js stall.js page.js)
+HTML_SCRIPTS := $(addprefix tools/output/html/,elements.js stacks.js answer.js suspects.js lanes.js memory.js pool.js flame.js tree.js stall.js page.js)
 
 $(BUILD)/generated/html_assets.inc: tools/output/html/style.css $(HTML_SCRIPTS)
 	$(call announce,GEN )

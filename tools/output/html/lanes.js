@@ -1,53 +1,17 @@
-// The suspects, and the last work on each stream.
+// The last work on each stream.
 const FATES = {
   suspect: "Suspect",
-  unconfirmed: "Not seen to finish",
+  queued: "Also queued",
+  unconfirmed: "Not known to have finished",
   finished: "Finished",
   failed: "The call failed",
 };
 
-function operationView({ full_name, graph_launch, stack }, facts) {
-  return [
-    full_name && html("code.full-name", full_name),
-    html("p.faint", facts.filter(Boolean).join(" · ")),
-    graph_launch && html("p", "A node of a graph. This is where it was captured or added:"),
-    stackView(stack),
-    graph_launch && disclosure("more", "Where the graph was launched", () => stackView(graph_launch)),
-  ];
-}
-
-function suspectRow(group) {
-  const { label, count, size, stream, reasons, line, related, details } = group;
-  const what = html(
-    "span.what",
-    html("strong", label),
-    count > 1 && html("span.faint", ` ×${numberText(count)}`),
-    html("span.size", [size, stream].filter(Boolean).join(" · "), reasons.map((text) => html("span.badge.odd", text))),
-  );
-  const more = related.map((each) => lineView({ ...each.line, place: `${each.relation} ${each.line.place}` }));
-  return disclosure("row", [what, html("span.places", lineView(line), more)], () => html("div.inside", operationView(group, [details])));
-}
-
-function suspectsSection() {
-  const { title, heading, groups, left_out, lines_heading, lines, notes } = report.suspects;
-  if (groups.length + notes.length === 0) return null;
-  const list = html("div.rows", groups.filter((group) => group.is_featured).map(suspectRow));
-  const hidden = groups.length - list.children.length;
-  const showAll = ({ target }) => {
-    replace(list, groups.map(suspectRow));
-    target.remove();
-  };
-  return section(
-    "suspects",
-    title,
-    heading,
-    groups.length > 0 && list,
-    lines.length > 0 &&
-      html("div.card.window-lines", html("h3", lines_heading), html("ol", lines.map(({ line, work }) => html("li", lineView(line), html("span.faint", work))))),
-    hidden > 0 && html("button.wide", { onclick: showAll }, `Show ${counted(hidden, "more kernel")}`),
-    left_out > 0 && html("p.note", `${numberText(left_out)} more did not fit; gpushim report --full lists all.`),
-    notes.map(noteView),
-  );
+// Where the report singles some suspects out, the rest must not look as guilty.
+function withRanking(event) {
+  const featured = report.suspects.groups.filter((group) => group.is_featured);
+  const isPassedOver = featured.length > 0 && !featured.some((group) => group.label === event.label);
+  return event.fate === "suspect" && isPassedOver ? { ...event, fate: "queued" } : event;
 }
 
 function eventView(event) {
@@ -57,7 +21,7 @@ function eventView(event) {
 
 // A column for each call. Launches come in bursts, so an axis of time would pile them up.
 function lanesSection() {
-  const { events } = report;
+  const events = report.events.map(withRanking);
   const lanes = [...new Set(events.map((event) => event.lane))].filter(Boolean);
   if (lanes.length === 0) return null;
   lanes.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
@@ -79,27 +43,32 @@ function lanesSection() {
     return withTooltip(button, () => [html("strong", event.label), html("div.faint", event.error || event.size), lineView(event.stack.line)]);
   };
   const grid = html(
-    "div.lane-grid",
-    { style: { gridTemplateColumns: `repeat(${events.length}, minmax(9px, 26px))` } },
+    events.length > 100 ? "div.lane-grid.dense" : "div.lane-grid",
+    { style: { gridTemplateColumns: `repeat(${events.length}, minmax(2px, 26px))` } },
     events.map(cell),
   );
   const scroller = html("div.scroll", grid);
-  requestAnimationFrame(() => (scroller.scrollLeft = scroller.scrollWidth));
+  const lastSuspect = [...grid.querySelectorAll(".suspect")].at(-1);
+  requestAnimationFrame(() => scroller.scrollTo((lastSuspect?.offsetLeft ?? scroller.scrollWidth) - scroller.clientWidth / 2, 0));
 
   const operations = events.filter((event) => event.lane);
   const has = (key, value) => operations.some((event) => event[key] === value);
   const waits = events.filter((event) => !event.lane);
   return section(
     "streams",
-    "Last work on each stream",
-    "In the order of the calls, newest on the right. Click one for its stack.",
+    { label: "Streams", title: "Last work on each CUDA stream", lead: "One mark for each kernel or copy. Click one for its stack." },
     html(
       "div.card",
-      html("div.lanes", html("div.lane-titles", lanes.map((lane) => html("div", lane))), scroller),
+      html(
+        "div.lanes",
+        html("div.lane-titles", lanes.map((lane) => html("div", lane))),
+        scroller,
+        axisEnds("older", `the last ${counted(events.length, "call")}, in order`, "newest"),
+      ),
       legend([
         ...Object.entries(FATES).map(([fate, text]) => has("fate", fate) && [html(`i.op.${fate}`), text]),
-        (has("kind", "copy") || has("kind", "fill")) && [html("i.op.copy.finished"), "Copy or fill"],
-        waits.some((wait) => wait.fate !== "failed") && [html("i.wait"), "The host waited"],
+        (has("kind", "copy") || has("kind", "fill")) && [html("i.op.copy.finished"), "Copy or memset"],
+        waits.some((wait) => wait.fate !== "failed") && [html("i.wait"), "The CPU waited for the GPU"],
         waits.some((wait) => wait.fate === "failed") && [html("i.wait.failed"), "A wait returned the error"],
       ]),
       chosen,

@@ -38,12 +38,12 @@ const TIME_STEPS = [1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 
   .map((seconds) => Math.round(seconds * 1e9));
 
 function memoryChart(device, width) {
-  const box = { left: 62, right: width - 12, top: 26, bottom: 250 };
+  const box = { left: 78, right: width - 12, top: 26, bottom: 250 };
   const { series, peak } = device;
   const failedAt = device.failure?.ns ?? report.failed_ns;
   const end = Math.max(report.duration_ns, series.at(-1)?.ns ?? 0, failedAt ?? 0, 1);
   // A ceiling far above the peak would flatten everything under it.
-  const ceilings = [["Limit", device.limit], ["Total", device.total]].filter(
+  const ceilings = [["Limit", device.limit], ["Whole GPU", device.total]].filter(
     ([name, bytes]) => bytes > 0 && (name === "Limit" ? bytes <= 8 * peak || device.failure : bytes <= 2 * peak),
   );
   const highest = Math.max(peak, 1024, ...ceilings.map(([, bytes]) => bytes)) * 1.08;
@@ -64,19 +64,21 @@ function memoryChart(device, width) {
   const isLate = failedAt > end / 2;
   const chart = svg(
     "svg",
-    { viewBox: `0 0 ${width} ${box.bottom + 24}`, role: "img", "aria-label": `Memory on ${device.title}` },
+    { viewBox: `0 0 ${width} ${box.bottom + 42}`, role: "img", "aria-label": `Memory on ${device.title}` },
     ticks(highest, BYTE_STEPS, 6).map((bytes) => [
       line("grid", box.left, y(bytes), box.right, y(bytes)),
       label("axis", [box.left - 8, y(bytes) + 4], bytes ? bytesText(bytes).replace(".0", "") : "0", "end"),
     ]),
-    ticks(end, TIME_STEPS, width / 110).map((ns) =>
+    ticks(end, TIME_STEPS, width / 85).map((ns) =>
       label("axis", [x(ns), box.bottom + 18], timeText(ns), x(ns) > box.right - 20 ? "end" : "middle"),
     ),
+    label("axis title", [(box.left + box.right) / 2, box.bottom + 38], "Time since the process started", "middle"),
+    svg("g", { transform: "rotate(-90)" }, label("axis title", [-(box.top + box.bottom) / 2, 11], "Memory allocated", "middle")),
     owners.map(area).reverse(),
     series.filter(isSpike).map(spike),
     ceilings.map(([name, bytes], index) => [
-      line(`ceiling ${name.toLowerCase()}`, box.left, y(bytes), box.right, y(bytes)),
-      label(`mark ${name.toLowerCase()}`, [box.left + 6 + 120 * index, y(bytes) - 6], `${name} ${bytesText(bytes)}`),
+      line(name === "Limit" ? "ceiling limit" : "ceiling", box.left, y(bytes), box.right, y(bytes)),
+      label(name === "Limit" ? "mark limit" : "mark", [box.left + 6 + 120 * index, y(bytes) - 6], `${name} ${bytesText(bytes)}`),
     ]),
     svg("circle", { class: "peak", cx: x(device.peak_ns), cy: y(peak), r: 4 }),
     failedAt !== undefined && [
@@ -101,7 +103,7 @@ function gpuBar(device) {
   if (failure?.free === undefined) return null;
   const parts = [
     ...device.owners.map((each) => [each.owner, each.failure, ownerColour(each.owner)]).sort((a, b) => b[1] - a[1]),
-    ["Contexts, code, caches and other processes", failure.unattributed, "var(--unattributed)"],
+    ["CUDA itself and other processes", failure.unattributed, "var(--unattributed)"],
     ["Free", failure.free, "var(--free)"],
   ].filter(([name, bytes]) => bytes > 0 || name === "Free");
   const piece = ([, bytes, background]) => html("span", { style: { flexGrow: bytes / device.total, background } });
@@ -112,9 +114,19 @@ function gpuBar(device) {
   ];
 }
 
+function holdersView({ holders, failure }) {
+  const row = ({ bytes, blocks, owner, place }) => [bytesText(bytes), numberText(blocks), [swatch(ownerColour(owner)), owner], place || "(no stack)"];
+  return (
+    holders.length > 0 && [
+      cardHeading("The lines that allocated the most", failure ? "as of the failure" : "as of the peak"),
+      html("div.holders", table(["Size", "Blocks", "Through", "Line"], holders.map(row))),
+    ]
+  );
+}
+
 function deviceView(device) {
   const figure = html("div.chart");
-  new ResizeObserver(() => replace(figure, memoryChart(device, Math.max(figure.clientWidth, 300)))).observe(figure);
+  new ResizeObserver(() => replace(figure, memoryChart(device, Math.max(figure.clientWidth, 280)))).observe(figure);
   const facts = [
     device.name,
     device.total > 0 && bytesText(device.total),
@@ -124,17 +136,22 @@ function deviceView(device) {
     device.pool && poolCard(device.pool),
     html(
       "div.card",
-      html("h3", device.title, html("span.faint", facts.filter(Boolean).join(" · "))),
+      cardHeading(`${device.title} over time`, facts.filter(Boolean).join(" · ")),
+      html("p.note.sentence", `${device.held}${device.owners_text && `: ${device.owners_text}`}.`),
       figure,
       legend([
         ...bands(device).owners.map((owner) => [swatch(ownerColour(owner)), owner]),
-        device.series.some(isSpike) && [html("i.spike"), "Held briefly"],
+        device.series.some(isSpike) && [html("i.spike"), "Short spike"],
         [html("i.peak"), "Peak", html("b", bytesText(device.peak))],
       ]),
       gpuBar(device),
+      holdersView(device),
       device.notes.map(noteView),
     ),
-    device.peak > 0 && flameCard(device),
+    device.sites.length > 0 &&
+      (verdict.is_about_memory || verdict.is_about_host || verdict.is_healthy
+        ? flameCard(device)
+        : disclosure("more.others", "The calls that allocated it, as a flame graph", () => flameCard(device))),
   ];
 }
 
@@ -144,10 +161,7 @@ function memorySection() {
   const choices = report.devices.map((device) => [device.title, device]);
   return section(
     "memory",
-    "Memory",
-    report.devices.some((device) => device.pool)
-      ? "What the framework's pool held, and what this process took from the driver."
-      : "What this process took from the driver. A framework's pool counts whole, however full it is.",
+    { label: "Memory", lead: "Memory that a framework has reserved counts as allocated, whether or not a tensor is in it." },
     switcher(choices, (device) => replace(view, deviceView(device))),
     view,
   );

@@ -1,44 +1,14 @@
-// The verdict and the tables, and the order of the page.
-const { subject, verdict, processes, tiles, totals } = report;
-
-function masthead() {
-  const { name, who, ending } = subject.headline;
-  const began = new Date(report.began_unix_ms).toISOString().slice(0, 19).replace("T", " ");
-  return html(
-    "header.masthead",
-    html("h1", html("span.name", name), ` ${ending}`),
-    html("p.faint", `${who} · started ${began} UTC`),
-    html("code.command-line", report.command),
-  );
-}
-
-function verdictCard() {
-  const { confidence, summary, location, evidence, ruled_out, alternatives, advice, advice_note } = verdict;
-  const list = (title, sentences) =>
-    sentences.length > 0 && html("div", html("h4", title), html("ul", sentences.map((each) => html("li", each))));
-  const step = ({ text, command }) => {
-    const code = html("code", command);
-    return html("li", text, command && html("div.command", code, copyButton(code)));
-  };
-  return html(
-    `section.verdict.${verdict.is_healthy ? "good" : "bad"}`,
-    { id: "verdict" },
-    !verdict.is_healthy && html("p.cause", verdict.title, !verdict.is_unknown && html("span.badge", confidence)),
-    html("p.summary", summary),
-    location.line.place && html("div.location", lineView(location.line)),
-    html("div.columns", list("Evidence", evidence), list("Ruled out", ruled_out)),
-    list("Or else", alternatives.map((each) => `${each.cause} (${each.confidence}): ${each.summary}`)),
-    advice.length > 0 && html("div.advice", html("h4", "Next"), html("ul", advice.map(step)), advice_note && html("p.note", advice_note)),
-  );
-}
+// The smaller sections, and the order of the page.
+const { totals } = report;
+const textReport = document.getElementById("text-report");
 
 function figures() {
   const figure = (value, label) => html("div.card", html("b", value), html("span.faint", label));
-  const peak = processes.count > 1 ? "peak GPU memory of this process" : "peak GPU memory";
+  const peak = report.processes.count > 1 ? "peak GPU memory of this process" : "peak GPU memory";
   return html(
     "div.figures",
-    figure(numberText(subject.launches), subject.launches === 1 ? "launch" : "launches"),
-    figure(totals.total_calls, "calls to the driver"),
+    figure(numberText(subject.launches), subject.launches === 1 ? "kernel launch" : "kernel launches"),
+    figure(totals.total_calls, "CUDA calls"),
     figure(totals.waited, "waiting for the GPU"),
     figure(bytesText(subject.peak), peak),
   );
@@ -46,87 +16,75 @@ function figures() {
 
 function sitesSection() {
   const all = Object.values(report.sites).flat();
-  const row = ({ title, text, stack, driver_log: log }) =>
-    disclosure("row", [html("span.what", html("strong.plain", title), html("span.size", text)), lineView(stack.line)], () =>
-      html("div.inside", log.length > 0 && [html("h4", "The driver's log"), html("pre", log.join("\n"))], stackView(stack)),
-    );
-  return all.length > 0 && section("where", "Where the program was", null, html("div.rows", all.map(row)));
-}
-
-function ranksSection() {
-  const { title, count, groups } = processes;
-  if (count < 2) return null;
-  const details = (each) => [
-    html("strong", `${each.headline.name} (${each.headline.who})`),
-    html("div", each.headline.ending),
-    html("div.faint", `${counted(each.launches, "launch", "launches")} · peak ${bytesText(each.peak)} · ${each.trace}`),
-  ];
-  const tile = (each) => withTooltip(html(`span.tile.${each.state}`, each.number), () => details(each));
-  const host = (name) => html("div.host", html("span.faint", name), html("div", tiles.filter((each) => each.host === name).map(tile)));
-  const row = ({ state, names, fate, launches, peak }) => [[html(`i.tile.${state}`), names], fate, launches, peak];
-  const shown = tiles.length < count ? `, of which ${numberText(tiles.length)} are shown` : "";
-  return section(
-    "ranks",
-    title,
-    `${numberText(count)} processes${shown}. The rest of this page is about ${subject.headline.who}.`,
-    html(
-      "div.card",
-      tiles.length <= 64 && treeChart(tiles, details),
-      report.story.length > 0 && html("div.story", table(["When", "Who", "What"], report.story)),
-      (tiles.length > 64 || title === "Ranks") && html("div.hosts", [...new Set(tiles.map((each) => each.host))].map(host)),
-      table(["Who", "What happened", "Launches", "Peak memory"], groups.map(row)),
-    ),
-  );
+  const row = ({ title, text, stack, driver_log: log }) => {
+    const driver = log.length > 0 && html("span.driver", html("span.faint", "The driver said:"), html("code.source", log.join("\n")));
+    const summary = [html("strong", title), html("span.places", html("span", prose(text)), stack.line.place && lineView(stack.line), driver)];
+    return disclosure("row.labelled", summary, () => html("div.inside", stackView(stack)));
+  };
+  const heading = { label: "Stacks", title: "What the program was doing", lead: "Click a row for its whole stack." };
+  return all.length > 0 && section("where", heading, html("div.rows", all.map(row)));
 }
 
 function activitySection() {
-  const { kernels, lines, calls } = totals;
-  const chart = (title, rows) => {
+  const { summary, kernels, lines, calls } = totals;
+  const chart = (title, unit, rows) => {
     const bar = ([name, count]) =>
       html("li", { title: name }, html("i", { style: { width: percent(count, rows[0][1]) } }), html("span", name), html("b", numberText(count)));
-    return rows.length > 0 && html("div.card", html("h3", title), html("ol.bars", rows.map(bar)));
+    return rows.length > 0 && html("div.card", html("h3.bars-title", title, html("span.faint", unit)), html("ol.bars", rows.map(bar)));
   };
-  const charts = [chart("Kernels", kernels), chart("Lines that launch", lines), chart("Driver calls", calls)];
-  return calls.length > 0 && section("activity", "Activity", "Counts over the whole run.", html("div.columns.three", charts));
+  const charts = [chart("Busiest kernels", "launches", kernels), chart("Busiest lines", "launches", lines), chart("Commonest CUDA calls", "calls", calls)];
+  return calls.length > 0 && section("activity", { label: "Totals", lead: summary }, html("div.columns.three", charts));
 }
 
-function setupSection(textReport) {
+function setupSection() {
   const row = (title, count, contents) =>
-    disclosure("row", html("span.what", html("strong.plain", title), count && html("span.faint", ` ${count}`)), contents);
+    disclosure("row", html("span", html("strong", title), count && html("span.faint", ` (${count})`)), contents);
   const more = (title, headings, rows) => rows.length > 0 && row(title, rows.length, () => html("div.inside", table(headings, rows)));
+  const libraries = more("GPUs, libraries and versions", ["What", "Version", "Where"], report.libraries);
+  if (libraries) {
+    libraries.classList.add("paths");
+    // They are the first suspects when a job does not start.
+    libraries.open = !verdict.is_healthy && subject.launches === 0;
+  }
   return section(
     "setup",
-    "Libraries and versions",
-    null,
-    report.libraries.length > 0 && html("div.card.paths", table(["What", "Version", "Where"], report.libraries)),
+    { label: "Details" },
     html(
       "div.rows",
-      more("Environment", ["Variable", "Value", ""], report.variables),
-      more("Calls that returned errors", ["Call", "Error", "Times", "Outcome", "Line"], report.errors),
-      more("Exceptions that were caught", ["Exception", "Times", "Seen", "Line"], report.caught),
+      libraries,
+      more("Environment variables", ["Variable", "Value", ""], report.variables),
+      more("CUDA calls that returned errors", ["Call", "Error", "Times", "What came of it", "Line"], report.errors),
+      more("Exceptions that the program caught", ["Exception", "Times", "How", "Line"], report.caught),
       row("This report as text", null, () => html("div.inside.text-report", copyButton(textReport), textReport)),
     ),
   );
 }
 
-function render() {
-  const textReport = document.getElementById("text-report");
-  const warnings = report.warnings.map((warning) => html("p.warning", warning));
-  const [suspects, sites, lanes, memory] = [suspectsSection(), sitesSection(), lanesSection(), memorySection()];
-  const story = report.has_fault ? [suspects, lanes, sites, ranksSection(), memory] : [sites, ranksSection(), memory, suspects, lanes];
-  const sections = [stallSection(), ...story, activitySection(), setupSection(textReport)].filter(Boolean);
-  const link = ({ id }) => html("a", { href: `#${id}` }, id[0].toUpperCase() + id.slice(1));
-  const abridged = report.abridged ? " Long lists and stacks were cut to keep this file small." : "";
-  document.body.prepend(html("nav", html("div", html("a.brand", { href: "#" }, "gpushim"), sections.map(link))));
-  replace(
-    document.querySelector("main"),
-    masthead(),
-    verdictCard(),
-    warnings,
-    verdict.is_healthy && figures(),
-    sections,
-    html("footer.faint", `Made by gpushim ${report.version} from ${subject.trace}.${abridged}`),
-  );
+// What bears most on the answer comes first.
+function evidenceSections() {
+  const isAboutMemory = verdict.is_about_memory || verdict.is_about_host;
+  const [suspects, sites, lanes, processes] = [suspectsSection(), sitesSection(), lanesSection(), processesSection()];
+  const memory = memorySection();
+  if (report.has_fault) return [stallSection(), suspects, sites, lanes, processes, memory];
+  return [stallSection(), ...(isAboutMemory ? [memory, sites, processes] : [sites, processes, memory]), suspects, lanes];
 }
 
-render();
+function renderWhole(main) {
+  const sections = [...evidenceSections(), activitySection(), setupSection()].filter(Boolean);
+  const link = ({ id, dataset }) => html("a", { href: `#${id}` }, dataset.label);
+  const abridged = report.abridged ? " Long lists and stacks were cut to keep this file small." : "";
+  document.body.prepend(html("nav", html("div", html("a.brand", { href: "#" }, "gpushim"), sections.map(link))));
+  const footer = html("footer.faint", `Made by gpushim ${report.version} from ${subject.trace}.${abridged}`);
+  replace(main, masthead(), answerCard(), verdict.is_healthy && figures(), sections, footer);
+}
+
+function renderBrief(main) {
+  document.body.classList.add("brief");
+  replace(main, answerCard(), evidenceSections(), html("footer.faint", `gpushim ${report.version} · ${report.run}`));
+  // A sandboxed frame cannot size itself, so whoever embeds it may send a port to be told on.
+  addEventListener("message", ({ ports: [port] }) => {
+    if (port) new ResizeObserver(() => port.postMessage(main.offsetHeight)).observe(main);
+  });
+}
+
+(report.is_brief ? renderBrief : renderWhole)(document.querySelector("main"));

@@ -3,17 +3,31 @@ function frameList(title, frames) {
   return frames.length > 0 && [html("h4", title), html("ol.frames", frames.map(row))];
 }
 
-// Innermost first. Native frames wait behind a click where there are Python ones to read.
+// Native frames wait behind a click where there are Python ones to read.
 function stackView({ python, native, inferred, dropped }) {
-  const nativeList = () => frameList("Native stack, innermost first", native);
-  const gap = dropped && html("p.faint", "A stack was dropped from the trace, to make room for newer work.");
+  const nativeList = () => frameList("Native stack, innermost call first", native);
+  const gap = dropped && html("p.faint", "The trace had no room for a stack.");
   if (python.length === 0) return [nativeList(), gap || (native.length === 0 && html("p.faint", "No stack was recorded."))];
+  const whose = inferred ? " of another thread, when it last used CUDA" : "";
   return [
-    frameList(`Python stack, ${inferred ? "inferred from another thread" : "innermost first"}`, python),
-    native.length > 0 && disclosure("more", counted(native.length, "native frame"), nativeList),
+    frameList(`Python stack${whose}, innermost call first`, python),
+    native.length > 0 && disclosure("more", counted(native.length, "native (C++) frame"), nativeList),
     gap,
   ];
 }
 
-const lineView = ({ place, source }) =>
-  html("span.place", html("span", place || "no stack"), source && html("code.source", source));
+const lineView = ({ place, source }, before) =>
+  html("span.place", before && html("span.faint", `${before} `), html("span", place || "(no stack)"), source && html("code.source", source));
+
+// A line among its neighbours, without the indentation that they all share.
+function excerptView({ first, marked, lines }) {
+  const indent = Math.min(...lines.filter(Boolean).map((line) => line.search(/\S/)));
+  const row = (line, index) => {
+    const text = line.slice(indent);
+    // What wraps must not look like a statement of an outer block.
+    const hang = Math.min(text.search(/\S|$/), 12) + 2;
+    const code = html("code", { style: { paddingLeft: `${hang}ch`, textIndent: `-${hang}ch` } }, text);
+    return html(first + index === marked ? "div.marked" : "div", html("span.number", first + index), code);
+  };
+  return html("div.excerpt", lines.map(row));
+}

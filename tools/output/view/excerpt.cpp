@@ -1,0 +1,62 @@
+#include "tools/output/view/excerpt.h"
+
+#include <fmt/core.h>
+
+#include "shim/common/privacy.h"
+#include "tools/base/escape.h"
+#include "tools/base/words.h"
+#include "tools/symbols/source.h"
+#include "tools/symbols/user_code.h"
+
+namespace gpushim::view {
+namespace {
+
+// A line may be the middle of a secret's literal, so it is masked with all that comes before it.
+Strings indented_line(const Strings& lines, uint32_t number) {
+  if (number > lines.size()) return {};
+  std::string text;
+  for (const std::string& line : first(lines, number)) text += '\n' + line;
+  common::mask_secrets_in_source(text);
+  text.erase(0, text.rfind('\n') + 1);
+  return {replaced(text.erase(text.find_last_not_of(" \t\r") + 1), '\t', "    ")};
+}
+
+Strings cell_of(const Frame& frame, const Trace* trace) {
+  if (trace == nullptr) return {};
+  for (const auto& [file, cell] : trace->notebook_cells) {
+    if (frame.file == fmt::format("Cell In[{}]", cell.number))
+      return split(trace->text(cell.source), '\n');
+  }
+  return {};
+}
+
+}  // namespace
+
+Excerpt excerpt(const Process& process, const Trace* trace, const Stack& stack) {
+  constexpr uint32_t kBefore = 3;
+  constexpr uint32_t kAfter = 2;
+  const std::optional<Frame> frame = user_frame(stack);
+  if (!frame || frame->line == 0 || frame->line > UINT32_MAX / 2) return {};
+  const Strings cell = cell_of(*frame, trace);
+  const auto text_of = [&](uint32_t number) {
+    const auto quote = [&](const Strings& lines) { return indented_line(lines, number); };
+    const Strings answer =
+        !cell.empty() ? quote(cell)
+                      : search_source({lookup::kSourceLine, std::to_string(number), "indented"},
+                                      *frame, process.directory, process.began_unix_ns, quote);
+    return answer.empty() ? "" : answer[0];
+  };
+  if (text_of(frame->line).empty()) return {};
+  Excerpt found = {frame->line > kBefore ? frame->line - kBefore : 1, frame->line, {}};
+  for (uint32_t number = found.first; number <= found.marked + kAfter; ++number) {
+    found.lines.push_back(text_of(number));
+    if (found.lines[0].empty()) {
+      found.lines.clear();
+      ++found.first;
+    }
+  }
+  while (!found.lines.empty() && found.lines.back().empty()) found.lines.pop_back();
+  return found;
+}
+
+}  // namespace gpushim::view
