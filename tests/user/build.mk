@@ -7,7 +7,7 @@ USER_PYTEST = $(ENVS)/browser/bin/pytest --build=$(BUILD) -p no:cacheprovider -r
 .PHONY: test-user test-wheel test-git-install user-test-inputs
 user-test-inputs:
 	@scripts/install-deps.sh build conda user
-	@$(MAKE) -j$(JOBS) $(SIM_DRIVER) standins $(call envs,browser perfetto torch python-3.8 python-3.12 python-3.14t driver-575)
+	@$(MAKE) -j$(JOBS) $(SIM_DRIVER) standins $(call envs,browser perfetto notebook torch python-3.8 python-3.12 python-3.14t driver-575)
 
 test-user: user-test-inputs
 	@$(MAKE) -j$(JOBS) all

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from home import CHECKOUT, ENVS, PYTHON, THIRD_STEP_FAULTS, assert_names_the_fault
+from test_notebook import LOAD, report_in, run_cells
 
 OLD_GLIBC = ENVS / "manylinux" / f"{platform.machine()}-conda-linux-gnu" / "sysroot" / "lib64"
 
@@ -45,6 +46,13 @@ def test_two_lines_give_the_report_with_source_lines(user):
     assert "ffi_call" in user.ask("report", "--full")
     assert_names_the_fault(user.ask("report", "--format", "html"))
     assert "flight recorder" in user.run("man", "gpushim").stdout
+
+
+def test_a_notebook_gets_the_report(user, venv):
+    (packages,) = venv.glob("lib/*/site-packages")
+    variables = {"PYTHONPATH": packages, "LD_PRELOAD": user.ask("path").strip()}
+    _, failed = run_cells(user, LOAD, "%run train.py", **variables, **THIRD_STEP_FAULTS)
+    assert_names_the_fault(report_in(failed)["text/html"])
 
 
 def test_nothing_is_loaded_from_where_it_was_built(user, venv):
