@@ -76,8 +76,10 @@ def test_it_leads_with_the_run_the_answer_and_the_line_in_its_source(home, show)
     assert "password" in shown[1]
     assert "swordfish" not in (home.folder / "report.html").read_text()
 
+    home.ask("bundle", "-o", "run.bundle")
     (home.folder / "train.py").write_text("# Edited since.\n" + source)
     expect(show().locator(".excerpt")).to_have_count(0)
+    assert show("run.bundle").locator(".excerpt code").all_text_contents() == shown
 
 
 def words_of(text):
