@@ -69,12 +69,14 @@ TEST_F(Bundle, GivesEveryOutputWithoutTheProgramItsDumpOrItsTraces) {
 TEST_F(Bundle, ListsWhatItHoldsAndHoldsNoMoreOfTheSource) {
   const Path script = job.write("fails.py",
                                 "import ctypes\n"
-                                "unrelated = 'never quoted'\n"
+                                "unrelated = 'never quoted'\n\n"
+                                "neighbour = 'shown on the page'\n"
                                 "ctypes.CDLL('libcuda.so.1').cuInit(0)\n"
                                 "dict(password='MADEUP')['missing']\n");
   job.run({"/usr/bin/python3", "fails.py"}, {.ending = exits(1)});
   EXPECT_THAT(job.gpushim({"bundle", "--dry-run", "--full", "-o", "sent"}).out,
-              AllOf(HasSubstr(" of fails.py"), HasSubstr("['missing']"), Not(HasSubstr("MADEUP"))));
+              AllOf(HasSubstr(" of fails.py"), HasSubstr("shown on the page"),
+                    HasSubstr("['missing']"), Not(HasSubstr("MADEUP"))));
   EXPECT_FALSE(fs::exists(job.folder() / "sent"));
 
   job.gpushim({"bundle", "-o", "sent.gz"});
