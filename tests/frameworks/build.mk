@@ -11,7 +11,7 @@ $(BUILD)/tests/static-runtime: $(call objects,tests/frameworks/static_runtime.cp
 .PHONY: test-frameworks environments
 environments:
 	@scripts/make-env.sh clang-tidy lint biome nvidia-13 nvidia-12 $(FRAMEWORK_ENVS) \
-		browser perfetto manylinux packaging $(WINDOWS_ENVS) $(ARM_ENVS)
+		browser manual perfetto manylinux packaging $(WINDOWS_ENVS) $(ARM_ENVS)
 
 test-frameworks:
 	@scripts/install-deps.sh build conda hosts

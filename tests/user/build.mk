@@ -11,10 +11,13 @@ user-test-inputs:
 
 test-user: user-test-inputs
 	@$(MAKE) -j$(JOBS) all
-	@$(USER_PYTEST) tests/user --ignore tests/user/test_wheel.py
+	@$(USER_PYTEST) tests/user --ignore tests/user/test_wheel.py --ignore tests/user/manual
+	@$(MAKE) test-manual
 
 test-wheel: wheel user-test-inputs
 	@$(USER_PYTEST) tests/user/test_wheel.py
 
 test-git-install: user-test-inputs
 	@$(USER_PYTEST) tests/user/test_wheel.py --from-git --deselect tests/user/test_wheel.py::test_wheel
+
+include tests/user/manual/manual.mk
