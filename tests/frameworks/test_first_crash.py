@@ -1,7 +1,9 @@
 """With default settings, the report of the first crash leads to the kernel and the line."""
 
+import json
 import random
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -98,8 +100,9 @@ def test_a_librarys_model_gets_its_own_line_and_class(run):
     assert re.search(r"modeling_llama.py:\d+ in LlamaMLP.forward", result.text)
 
 
-def test_compiled_kernels_get_the_lines_that_they_came_from(run, compilers):
-    suspects = crash(run, "compiled", "atan", "compilers", **compilers).process["suspects"]
+def test_compiled_kernels_get_the_lines_that_they_came_from(run, compilers, build, tmp_path):
+    process = crash(run, "compiled", "atan", "compilers", **compilers).process
+    suspects = process["suspects"]
 
     def line(kernel, member="location"):
         return next(each[member]["line"] for each in suspects if kernel in each["label"])
@@ -108,6 +111,13 @@ def test_compiled_kernels_get_the_lines_that_they_came_from(run, compilers):
     assert line("gemm") == line_of(SCRIPT, "is compiled second")[1]
     assert line("fused_sigmoid_sum") == line_of(SCRIPT, "is compiled third")[1]
     assert line("sigmoid_backward", "forward_location") == line_of(SCRIPT, "is compiled third")[1]
+
+    # The lines come from Inductor's cache, which the reader of a bundle lacks.
+    bundle = tmp_path / "bundle"
+    subprocess.run([build / "gpushim", "bundle", process["trace"], "-o", bundle], check=True)
+    shutil.rmtree(compilers["TORCHINDUCTOR_CACHE_DIR"])
+    report = subprocess.check_output([build / "gpushim", "report", bundle, "--format=json"])
+    assert json.loads(report)["processes"][0]["suspects"] == suspects
 
 
 def test_a_triton_kernel_stands_out_among_stock_ones(run, compilers):

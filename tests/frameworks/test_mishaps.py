@@ -22,7 +22,7 @@ def test_the_latest_command_of_a_shell_is_reported(run):
     result = run(in_turn(mishap("overfill"), mishap("train")), **FAULT)
     assert result.cause == "kernel-fault"
     assert "about attempt 2" in said(result)
-    assert "in another start" in result.text
+    assert "in another attempt" in result.text
 
 
 def test_a_trial_that_failed_does_not_hide_its_parents_failure(run):
@@ -114,7 +114,7 @@ def test_run_prints_no_secret(run, build):
     script = shlex.join(map(str, mishap("train")))
     command = [build / "gpushim", "run", "sh", "-c", script, "--token", "hunter2"]
     errors = run(command, shim=False, **FAULT).stderr
-    assert "--token '*******'" in errors
+    assert "export GPUSHIM_BLAME=markers" in errors
     assert "hunter2" not in errors
 
 

@@ -4,6 +4,7 @@
 
 #include "tools/base/words.h"
 #include "tools/facts/process.h"
+#include "tools/symbols/source.h"
 #include "tools/symbols/user_code.h"
 
 namespace gpushim {

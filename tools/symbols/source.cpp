@@ -7,7 +7,6 @@
 #include "shim/common/privacy.h"
 #include "tools/base/words.h"
 #include "tools/platform/file.h"
-#include "tools/symbols/user_code.h"
 
 namespace gpushim {
 namespace {

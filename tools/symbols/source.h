@@ -14,6 +14,11 @@ using SourceSearch = std::function<Strings(const Strings& lines)>;
 Strings search_source(Strings question, const Frame& frame, const std::string& directory,
                       uint64_t unix_ns, const SourceSearch& search);
 
+// The frame's line, quotable. Empty likewise.
+std::string source_line(const Frame& frame, const std::string& directory, uint64_t unix_ns);
+// The class that the frame's function is a method of. Empty if there is none.
+std::string class_of(const Frame& frame, const std::string& directory, uint64_t unix_ns);
+
 // Trimmed, and with its secrets masked.
 std::string quotable(std::string line);
 

@@ -1,7 +1,6 @@
 // Telling the user's own code from the frameworks and libraries under it.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -35,14 +34,5 @@ inline constexpr const char* kDroppedText = "(dropped from the trace)";
 
 // "model/loss.py:31 in forward", or "libfoo.so+0x1a2b". Paths in `directory` are made relative.
 std::string place_text(const Frame& frame, const std::string& directory);
-
-// The class that the frame's function is a method of, from its source. Empty if there is none.
-std::string class_of(const Frame& frame, const std::string& directory, uint64_t unix_ns);
-
-// The frame's line of source. Empty if the file is gone, or has changed since `unix_ns`.
-std::string source_line(const Frame& frame, const std::string& directory, uint64_t unix_ns);
-// Its whole file, likewise. Secrets are not masked, so this is for searching and not for showing.
-std::vector<std::string> source_lines(const Frame& frame, const std::string& directory,
-                                      uint64_t unix_ns);
 
 }  // namespace gpushim

@@ -2,6 +2,7 @@
 
 #include "tools/diagnosis/rules/host.h"
 #include "tools/diagnosis/rules/installation.h"
+#include "tools/symbols/source.h"
 
 namespace gpushim::rules {
 namespace {

@@ -56,6 +56,9 @@ std::vector<Row> table_of(const std::vector<view::LiveRow>& live, size_t columns
     if (width_of(rows) <= columns) break;
     for (Row& row : rows) row[column] = {};
   }
+  if (width_of(rows) > columns) {
+    for (Row& row : rows) row.back().text = base_name(row.back().text);
+  }
   return rows;
 }
 

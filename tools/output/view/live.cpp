@@ -44,9 +44,13 @@ void add_memory(const Process& process, Fold& fold) {
 
 std::vector<LiveRow> LiveTable::rows(const Report& report, size_t most) {
   std::vector<const Diagnosis*> shown;
+  const bool has_ranks = std::ranges::any_of(
+      report.processes, [](const Diagnosis& each) { return each.process.rank.has_value(); });
   for (const Diagnosis& each : report.processes) {
-    const bool matters = each.process.rank || !each.process.is_idle() || each.role == Role::kFirst;
-    if (matters && each.role != Role::kOtherStart) shown.push_back(&each);
+    // A launcher, or a data loader's worker, is of interest only once it is the cause.
+    const bool works = has_ranks ? each.process.rank.has_value() : !each.process.is_idle();
+    if ((works || each.role == Role::kFirst) && each.role != Role::kOtherStart)
+      shown.push_back(&each);
   }
   if (shown.empty()) shown.push_back(&report.processes[report.subject_index]);
   const bool is_folded = shown.size() > most;

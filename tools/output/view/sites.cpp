@@ -5,6 +5,7 @@
 
 #include "tools/base/words.h"
 #include "tools/output/view/view.h"
+#include "tools/symbols/source.h"
 #include "tools/symbols/user_code.h"
 
 namespace gpushim::view {
