@@ -91,6 +91,27 @@ TEST_F(Bundle, ListsWhatItHoldsAndHoldsNoMoreOfTheSource) {
   EXPECT_THAT(job.text({"sent"}), HasSubstr("['missing']"));
 }
 
+TEST_F(Bundle, HoldsNoLineFromTheMiddleOfASecret) {
+  job.write("fails.py",
+            "import ctypes\nctypes.CDLL('libcuda.so.1').cuInit(0)\n"
+            "password = '''one\nMADEUP''' + {}['missing']\n");
+  job.run({"/usr/bin/python3", "fails.py"}, {.ending = exits(1)});
+  job.gpushim({"bundle", "-o", "sent.gz"});
+  const auto is_masked = AllOf(HasSubstr("['missing']"), Not(HasSubstr("MADEUP")));
+  EXPECT_THAT(job.run({"zcat", "sent.gz"}, {.shim = false}).out, is_masked);
+  EXPECT_THAT(job.text(), is_masked);
+}
+
+TEST_F(Bundle, ThatCannotBeWrittenLeavesTheEarlierOne) {
+  run("frees_after_a_capture", {.env = kFault});
+  job.write("sent", "earlier");
+  job.run({"sh", "-c", "trap '' XFSZ; ulimit -f 1; exec $0 bundle -o sent", built("gpushim")},
+          {.ending = exits(2), .shim = false});
+  EXPECT_EQ(read_file(job.folder() / "sent"), "earlier");
+  job.gpushim({"bundle", "-o", "sent"});
+  EXPECT_EQ(job.report({"sent"}), job.report());
+}
+
 TEST_F(Bundle, NeverQuotesTheReadersOwnFiles) {
   // It is older than the run, so a trace alone would quote it.
   job.write("theirs/fails.py", "one\ntwo\nthe reader's own\n");
@@ -140,6 +161,7 @@ TEST_F(Bundle, OfManyRanksHasEachOfThem) {
   EXPECT_THAT(job.gpushim({"bundle"}).out, HasSubstr("gpushim report job.bundle.gz"));
   fs::remove_all(job.trace_folder());
   EXPECT_EQ(job.report({"job.bundle.gz"}), before);
+  EXPECT_THAT(job.gpushim({"export", "job.bundle.gz"}).err, HasSubstr("events of 33 processes"));
   EXPECT_EQ(output({"report", "--rank=20"}, "job.bundle.gz"), one);
 }
 

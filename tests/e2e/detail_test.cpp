@@ -65,7 +65,7 @@ TEST_F(FourRanks, OneCanBeAskedAboutAndDoesNotPassForTheCause) {
 
 TEST_F(FourRanks, AreWatchedFromBeforeTheyStartUntilTheyEnd) {
   job.run(client("endings", "aborts"), {.ending = dies_of(SIGABRT)});
-  Child watcher = watch({"--check"}, exits(1));
+  Child watcher = watch({}, exits(0));
   ASSERT_TRUE(
       eventually([&] { return watcher.output().err.find("waiting") != std::string::npos; }));
   Child first = start(0), second = start(1), fourth = start(3);
@@ -80,6 +80,26 @@ TEST_F(FourRanks, AreWatchedFromBeforeTheyStartUntilTheyEnd) {
   const std::string report = job.text({"job"});
   EXPECT_THAT(watcher.finish().out,
               AllOf(HasSubstr(report.substr(0, report.find("\nMore  "))), Not(HasSubstr("\x1b"))));
+}
+
+TEST_F(FourRanks, ARequeuedJobIsWatchedByNameInItsLatestAttempt) {
+  Child watcher = watch({"slurm-77"}, kAnyEnding);
+  ASSERT_TRUE(
+      eventually([&] { return watcher.output().err.find("waiting") != std::string::npos; }));
+  Options rank = {.env = {{"RANK", "0"}, {"WORLD_SIZE", "2"}, {"SLURM_JOB_ID", "77"}},
+                  .ending = kAnyEnding};
+  job.run(client("endings", "aborts"), rank);
+  watcher.wait_for("Cause");
+  watcher.signal(SIGTERM);
+  watcher.finish();
+
+  Child again = job.start(client("endings", "waits"), rank);
+  again.wait_for();
+  EXPECT_THAT(job.text(), HasSubstr("A later one is running"));
+  Child second = watch({job.trace_folder()}, kAnyEnding);
+  EXPECT_THAT(second.wait_for("\nrank 0 ").out,
+              AllOf(HasSubstr("An earlier attempt failed"), Not(HasSubstr("\nCause")),
+                    Not(ContainsRegex("\nrank 0 [^\n]*aborted"))));
 }
 
 TEST_F(FourRanks, ARunThatHasEndedIsOnlyReported) {

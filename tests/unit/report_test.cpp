@@ -264,6 +264,16 @@ TEST_F(TextReport, GivesNoCommandThatWouldPassAMaskedSecret) {
   EXPECT_THAT(text(), AllOf(HasSubstr(" export GPUSHIM_BLAME=markers\n"), Not(HasSubstr("***"))));
 }
 
+TEST_F(TextReport, RerunsOnTheSameGpusAndNeverFromAnEmptyInput) {
+  trace.variable("CUDA_VISIBLE_DEVICES", "1");
+  trace.launch("gather", line(1));
+  trace.launch("scatter", line(2));
+  fault_and_exit();
+  EXPECT_THAT(text(), HasSubstr("&& CUDA_VISIBLE_DEVICES=1 gpushim run --blame markers -- python"));
+  trace.set_arguments({"python", "-"});
+  EXPECT_THAT(text(), HasSubstr(" export GPUSHIM_BLAME=markers\n"));
+}
+
 TEST_F(TextReport, RerunsARankThroughItsLauncherOrElseOnlySetsVariables) {
   trace.variable("RANK", "0");
   trace.variable("WORLD_SIZE", "2");

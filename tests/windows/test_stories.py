@@ -1,6 +1,7 @@
 """The two failures that people have reported from Windows, from a Python script to the verdict."""
 
 import json
+import subprocess
 
 import pytest
 from conftest import DEADLINE_SECONDS, set_watchdog_delay
@@ -37,6 +38,17 @@ def test_a_fault_met_on_a_polling_thread(story):
         (suspect,) = process["suspects"]
         assert suspect["kernel"] == "complex_abs_gradient"
         assert lines_in(suspect["stack"], "gradient.py")[0] == guilty
+
+
+def test_a_bundle_gives_the_same_report_on_linux(job):
+    job.script("gradient.py", CUDASIM_FAULT="kernel=gradient")
+    bundle = job.folder / "envoyé.gz"
+    assert job.wine(job.gpushim, "bundle", "-o", bundle).status == 0
+    on_windows = json.loads(job.wine(job.gpushim, "report", bundle, "--format=json").stdout)
+    on_linux = subprocess.check_output([job.linux_reader, "report", bundle, "--format=json"])
+    assert on_windows == job.report()
+    assert json.loads(on_linux)["processes"] == on_windows["processes"]
+    assert b"function_at(" in subprocess.check_output([job.linux_reader, "report", bundle])
 
 
 def test_a_silent_end_inside_cudnn(story):

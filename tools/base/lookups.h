@@ -25,6 +25,7 @@ inline constexpr const char* kNativeFrames = "native frames";
 // A working directory, a file and a line's number.
 inline constexpr const char* kSourceLine = "source line";
 // A trace's path.
+inline constexpr const char* kEndOfTrace = "end of trace";
 inline constexpr const char* kCoreDump = "core dump";
 }  // namespace lookup
 

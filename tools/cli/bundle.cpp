@@ -7,6 +7,7 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "shim/format/layout.h"
 #include "tools/base/words.h"
 #include "tools/cli/chosen_run.h"
 #include "tools/cli/output.h"
@@ -72,11 +73,32 @@ std::string default_name(const Report& report) {
   return (name.empty() || name[0] == '-' ? "run" + name : name) + ".bundle.gz";
 }
 
+// A full disk must not cost the bundle that had this name.
+void write_bundle(const std::string& path, const std::string& bytes) {
+  namespace fs = std::filesystem;
+  const auto write = [&](const std::string& to) {
+    write_output(to, [&](std::ostream& out, bool /*colour*/) { out << bytes; });
+  };
+  std::error_code error;
+  if (path == "-" || path.ends_with(format::kExtension) ||
+      !fs::is_regular_file(fs::symlink_status(path, error)))
+    return write(path);
+  const std::string temporary = fmt::format("{}.{}.part", path, os::own_pid());
+  try {
+    write(temporary);
+    fs::rename(temporary, path);
+  } catch (const std::runtime_error&) {
+    fs::remove(temporary, error);
+    throw;
+  }
+}
+
 int bundle(const Arguments& arguments) {
   for (const std::string& path : arguments.operands) {
     if (is_bundle(path)) throw std::runtime_error(path + " is a bundle already");
   }
-  const bool is_piped = arguments.value("--output") == "-";
+  const bool is_piped =
+      arguments.value("--output") == "-" || arguments.value("--output") == "/dev/stdout";
   if (is_piped && os::prepare_terminal(stdout))
     throw std::runtime_error("a bundle is not text: send standard output to a file");
   const Lookups recording;
@@ -85,22 +107,27 @@ int bundle(const Arguments& arguments) {
   make_each_processes_report(report);
   const std::string bytes = bundle_bytes(recording.answers());
 
+  std::FILE* const stream = is_piped ? stderr : stdout;
   std::ostream& messages = is_piped ? std::cerr : std::cout;
-  Page page(messages, wants_colour(is_piped ? stderr : stdout));
+  // A pipe that closes would end this before the bundle is written, so one gets the list
+  // afterwards.
+  std::ostringstream later;
+  Page page(os::prepare_terminal(stream) ? messages : later, wants_colour(stream));
   write_manifest(report, recording.answers(), arguments.is_on("--full"), page);
-  const std::string output = arguments.value("--output", default_name(report));
+  const std::string output = is_piped ? "-" : arguments.value("--output", default_name(report));
   const std::string size = bytes_text(bytes.size());
   if (arguments.is_on("--dry-run")) {
     page.section("Size");
     page.line(size + ". Nothing was written.");
-    return 0;
+  } else {
+    write_bundle(output, bytes);
+    page.section("Wrote");
+    page.line(fmt::format("{} ({}). Nothing was sent anywhere.",
+                          is_piped ? "standard output" : output, size));
+    if (!is_piped)
+      page.line("To read it on any machine: gpushim report " + operands_text({output}));
   }
-  messages.flush();
-  write_output(output, [&](std::ostream& out, bool /*colour*/) { out << bytes; });
-  page.section("Wrote");
-  page.line(fmt::format("{} ({}). Nothing was sent anywhere.",
-                        is_piped ? "standard output" : output, size));
-  if (!is_piped) page.line("To read it on any machine: gpushim report " + operands_text({output}));
+  messages << later.str();
   return 0;
 }
 
@@ -116,7 +143,7 @@ Command bundle_command() {
           "  kubectl exec trainer-0 -- gpushim bundle -o - > run.bundle.gz",
       .options = {{"-o,--output", "By default RUN.bundle.gz; - is standard output", "FILE"},
                   {"-n,--dry-run", "Only list what it would hold"},
-                  {"--full", "List every line of source and every variable's value"},
+                  {"--full", "List each line of source, variable and exception's message"},
                   {"--own", "Installed Python packages whose lines count as yours", "PACKAGE,..."},
                   {"--all", "Merge all the runs in a folder, instead of taking the newest"}},
       .operands = {"PATH", "As for `gpushim report`; by default the newest run"},

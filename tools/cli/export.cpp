@@ -3,6 +3,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "tools/base/words.h"
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
 #include "tools/cli/status_line.h"
@@ -51,6 +52,10 @@ int export_traces(const Arguments& arguments) {
   }
   StatusLine status(output != "-" || !os::prepare_terminal(stdout));
   const std::vector<std::string> paths = find_traces(arguments.operands, arguments.is_on("--all"));
+  if (const auto cut = std::ranges::count_if(paths, std::not_fn(has_whole_trace)); cut != 0) {
+    complain(fmt::format("this bundle has only the last {} events of {}", number_text(kEventsAtEnd),
+                         counted(cut, "process", "processes")));
+  }
   auto next = [&, index = size_t{0}]() mutable {
     std::optional<Trace> trace;
     for (; !trace && index < paths.size(); ++index) {
@@ -67,7 +72,7 @@ int export_traces(const Arguments& arguments) {
   const ForEachTrace for_each = [&](const auto& add) {
     for (size_t number = 1; trace && (destination == nullptr || *destination); ++number) {
       TraceSymbols names(*trace, symbols);
-      add({*trace, names, analyse(*trace, symbols, os::now()), number});
+      add({*trace, names, analyse(*trace, symbols, time_of_reading(trace->path)), number});
       trace = next();
     }
   };

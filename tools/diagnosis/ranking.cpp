@@ -73,7 +73,9 @@ void weigh_caught(const Case& facts, Verdict& verdict) {
   verdict.because(
       "{} {}{} into the run{}.",
       caught->sighting == Sighting::kEndedThread ? "The exception ended a thread"
-                                                 : "The program caught the exception",
+      // A notebook catches whatever its cells do not.
+      : facts.process.is_notebook ? "The exception was raised"
+                                  : "The program caught the exception",
       caught->count > 1 ? fmt::format("{} times, the last ", number_text(caught->count)) : "",
       duration_text(elapsed(facts.process.began, caught->last)),
       stopped ? ", and launched no kernel after that" : "");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <stdexcept>
 
 #include "shim/common/privacy.h"
@@ -13,7 +14,7 @@ namespace {
 
 constexpr uint64_t kLargestSource = 16 << 20;
 
-// When the file last changed. Empty if it is of no use to any run.
+// When the file last changed, and its size. Empty if it is of no use to any run.
 Strings last_change(const std::string& path, const std::string& library) {
   try {
     const os::FileStatus status = os::File(path).status();
@@ -21,21 +22,30 @@ Strings last_change(const std::string& path, const std::string& library) {
     const bool is_newer =
         !library.empty() && status.modified_unix_ns > os::File(library).status().modified_unix_ns;
     if (is_newer || status.size > kLargestSource) return {};
-    return {std::to_string(std::max(status.changed_unix_ns, status.modified_unix_ns))};
+    return {std::to_string(std::max(status.changed_unix_ns, status.modified_unix_ns)),
+            std::to_string(status.size)};
   } catch (const std::runtime_error&) {
     return {};
   }
 }
 
-Strings lines_of(const std::string& path) {
+// A line may be the middle of a secret's literal, so the file is masked whole. That is too slow to
+// repeat for each of its lines.
+const Strings& masked_lines(const std::string& path, const Strings& version) {
+  constexpr size_t kMostFiles = 16;
+  static std::map<std::pair<std::string, Strings>, Strings> files;
+  if (const auto known = files.find({path, version}); known != files.end()) return known->second;
+  if (files.size() == kMostFiles) files.clear();
+  std::string text;
   try {
     const os::File file(path);
-    std::string text(std::min(file.status().size, kLargestSource), '\0');
+    text.resize(std::min(file.status().size, kLargestSource));
     text.resize(file.read(0, text.data(), text.size()));
-    return split(text, '\n');
   } catch (const std::runtime_error&) {
-    return {};
+    text.clear();
   }
+  common::mask_secrets_in_source(text);
+  return files[{path, version}] = split(text, '\n');
 }
 
 Strings enclosing_class(const Strings& lines, uint32_t number) {
@@ -66,7 +76,7 @@ Strings search_source(Strings question, const Frame& frame, const std::string& d
                                     [&] { return last_change(path(), frame.module); });
   if (changed.empty() || number_at(changed, 0) > unix_ns) return {};
   question.insert(question.begin() + 1, {directory, frame.file});
-  return looked_up(question, [&] { return search(lines_of(path())); });
+  return looked_up(question, [&] { return search(masked_lines(path(), changed)); });
 }
 
 std::string quotable(std::string line) {

@@ -10,7 +10,7 @@ using SourceSearch = std::function<Strings(const Strings& lines)>;
 
 // What `search` finds in the frame's file. Empty if that is gone, or has changed since `unix_ns`.
 // The question is its kind and all that the search depends on besides the file. A bundle keeps the
-// answer, so that must hold no more of the file than the report needs, and no secret.
+// answer, so that must hold no more of the file than the report needs. Secrets are masked first.
 Strings search_source(Strings question, const Frame& frame, const std::string& directory,
                       uint64_t unix_ns, const SourceSearch& search);
 

@@ -28,7 +28,8 @@ constexpr uint64_t kMaxTextReuse = 8;
 constexpr uint64_t kTextAllowance = 4 << 20;
 
 const char* why_not_a_trace(std::string_view magic) {
-  if (magic.starts_with("\x1f\x8b")) return "it is compressed: run gunzip on it first";
+  if (magic.starts_with("\x1f\x8b"))
+    return "it is a bundle that was cut short, or else a compressed trace: run gunzip on it first";
   if (magic == "GPUSHIM\r")
     return "it was copied as text, which changed its bytes: copy it as binary";
   return magic.find_first_not_of('\0') == std::string_view::npos
@@ -379,7 +380,6 @@ class Loader {
 };
 
 constexpr const char* kWholeTrace = "trace";
-constexpr const char* kEndOfTrace = "end of trace";
 
 Trace load(const std::string& path, bool is_whole) {
   const size_t most_chunks = is_whole ? SIZE_MAX : kEventsAtEnd / format::kEventsPerChunk;
@@ -400,7 +400,7 @@ Trace load(const std::string& path, bool is_whole) {
     }
   };
   const bool takes_whole = is_whole && has_whole_trace(path);
-  return read(TraceBytes(looked_up({takes_whole ? kWholeTrace : kEndOfTrace, path}, copy)));
+  return read(TraceBytes(looked_up({takes_whole ? kWholeTrace : lookup::kEndOfTrace, path}, copy)));
 }
 
 }  // namespace

@@ -54,6 +54,8 @@ std::vector<std::string> open_bundle(const std::string& path) {
     static const Lookups replay(read_bundle(path));
     Strings traces = looked_up({kTraces}, nullptr);
     if (traces.empty()) throw std::runtime_error("it holds no traces");
+    if (std::set(traces.begin(), traces.end()).size() != traces.size())
+      throw std::runtime_error("it is damaged: it lists a trace twice");
     return traces;
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("cannot read {}: {}", path, error.what()));

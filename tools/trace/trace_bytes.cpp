@@ -11,25 +11,40 @@
 namespace gpushim {
 namespace {
 
-// Most of a trace is zeros, which are not worth compressing. The rest is kept as numbered pages.
 using PageNumber = uint32_t;
 constexpr size_t kPage = 4096;
 constexpr size_t kNumberedPage = sizeof(PageNumber) + kPage;
 
+bool is_zero(std::string_view bytes) {
+  static constexpr std::array<char, kPage> kZeros{};
+  return bytes == std::string_view(kZeros.data(), bytes.size());
+}
+
+// Calls `visit(page, place in the page, place in the range, size)` for each page of a range.
+void for_pages(uint64_t offset, size_t size, const auto& visit) {
+  for (size_t done = 0; done < size;) {
+    const size_t within = (offset + done) % kPage;
+    const size_t part = std::min(size - done, kPage - within);
+    visit(static_cast<PageNumber>((offset + done) / kPage), within, done, part);
+    done += part;
+  }
+}
+
 }  // namespace
 
 TraceBytes::TraceBytes(const std::string& path, os::File::Access access)
-    : file_(std::in_place, path, access) {}
+    : file_(std::in_place, path, access), size_(file_->status().size) {}
 
-TraceBytes::TraceBytes(const Strings& packed) : is_live_(number_at(packed, 0) != 0) {
+TraceBytes::TraceBytes(const Strings& packed)
+    : size_(std::min(number_at(packed, 1), format::kMaxTraceSize)),
+      is_live_(number_at(packed, 0) != 0) {
   if (packed.size() < 3)
     throw std::runtime_error(packed.empty() ? "the bundle lacks it" : packed[0]);
-  copy_.resize(std::min(number_at(packed, 1), format::kMaxTraceSize));
-  const std::string pages = gunzipped(packed[2], (copy_.size() / kPage + 1) * kNumberedPage);
+  const std::string pages = gunzipped(packed[2], (size_ / kPage + 1) * kNumberedPage);
   for (size_t at = 0; at + kNumberedPage <= pages.size(); at += kNumberedPage) {
     PageNumber number = 0;
     std::memcpy(&number, &pages[at], sizeof number);
-    amend_copy(uint64_t{number} * kPage, &pages[at + sizeof number], kPage);
+    pages_[number] = pages.substr(at + sizeof number, kPage);
   }
 }
 
@@ -39,8 +54,15 @@ bool TraceBytes::is_locked_by_writer() {
 }
 
 size_t TraceBytes::read(uint64_t offset, void* bytes, size_t size) {
-  if (!file_)
-    return offset < copy_.size() ? copy_.copy(static_cast<char*>(bytes), size, offset) : 0;
+  if (!file_) {
+    size = offset < size_ ? std::min<uint64_t>(size, size_ - offset) : 0;
+    std::fill_n(static_cast<char*>(bytes), size, 0);
+    for_pages(offset, size, [&](PageNumber number, size_t within, size_t done, size_t part) {
+      if (const auto page = pages_.find(number); page != pages_.end())
+        page->second.copy(static_cast<char*>(bytes) + done, part, within);
+    });
+    return size;
+  }
   const size_t count = file_->read(offset, bytes, size);
   amend_copy(offset, bytes, count);
   return count;
@@ -50,23 +72,20 @@ void TraceBytes::write(uint64_t offset, const void* bytes, size_t size) const {
   if (file_) file_->write(offset, bytes, size);
 }
 
-void TraceBytes::keep_copy() { copy_.resize(std::min(size(), format::kMaxTraceSize)); }
-
 void TraceBytes::amend_copy(uint64_t offset, const void* bytes, size_t size) {
-  if (offset < copy_.size())
-    std::memcpy(&copy_[offset], bytes, std::min<uint64_t>(size, copy_.size() - offset));
+  if (!is_copying_) return;
+  for_pages(offset, size, [&](PageNumber number, size_t within, size_t done, size_t part) {
+    const std::string_view piece(static_cast<const char*>(bytes) + done, part);
+    if (pages_.contains(number) || !is_zero(piece))
+      pages_.try_emplace(number, kPage, '\0').first->second.replace(within, part, piece);
+  });
 }
 
 Strings TraceBytes::packed() const {
-  constexpr std::array<char, kPage> kZeros{};
   std::string pages;
-  for (PageNumber number = 0; number * kPage < copy_.size(); ++number) {
-    const std::string_view page = std::string_view(copy_).substr(number * kPage, kPage);
-    if (page == std::string_view(kZeros.data(), page.size())) continue;
+  for (const auto& [number, page] : pages_)
     pages.append(reinterpret_cast<const char*>(&number), sizeof number).append(page);
-    pages.append(kPage - page.size(), '\0');
-  }
-  return {is_live_ ? "1" : "0", std::to_string(copy_.size()), gzipped(pages)};
+  return {is_live_ ? "1" : "0", std::to_string(size_), gzipped(pages)};
 }
 
 }  // namespace gpushim

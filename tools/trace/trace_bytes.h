@@ -1,6 +1,7 @@
 // What the loader reads a trace from: its file, or a bundle's copy of it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -16,7 +17,7 @@ class TraceBytes {
   // From what packed() gave.
   explicit TraceBytes(const Strings& packed);
 
-  uint64_t size() const { return file_ ? file_->status().size : copy_.size(); }
+  uint64_t size() const { return size_; }
   bool is_locked_by_writer();
   // Returns how many bytes there were.
   size_t read(uint64_t offset, void* bytes, size_t size);
@@ -24,14 +25,17 @@ class TraceBytes {
 
   // From now on, keeps what is read. A live trace is whole only if it is read in the loader's
   // order, so it cannot be copied as a file.
-  void keep_copy();
+  void keep_copy() { is_copying_ = true; }
   // Changes that copy, if one is being kept.
   void amend_copy(uint64_t offset, const void* bytes, size_t size);
   Strings packed() const;
 
  private:
   std::optional<os::File> file_;
-  std::string copy_;
+  uint64_t size_ = 0;
+  // Most of a trace is zeros, so a copy is its other pages, by number.
+  std::map<uint32_t, std::string> pages_;
+  bool is_copying_ = false;
   bool is_live_ = false;
 };
 

@@ -12,10 +12,17 @@ using Words = std::vector<std::string>;
 // Well below the length at which a trace cuts a command line short.
 constexpr size_t kLongestCommand = 2000;
 
+// It only puts the job under `gpushim run`.
+bool is_plain(const Rerun& rerun) {
+  return rerun.settings.empty() && rerun.environment.empty() && rerun.tool.empty();
+}
+
 bool can_be_pasted(const Words& words) {
   const std::string line = joined(words, " ");
   const bool has_masked_secret = contains(line, "***");
-  return line.size() <= kLongestCommand && !has_masked_secret;
+  const bool reads_its_input = words.size() == 1 ? base_name(words[0]).starts_with("python")
+                                                 : words.size() > 1 && words[1] == "-";
+  return line.size() <= kLongestCommand && !has_masked_secret && !reads_its_input;
 }
 
 // The process that a user could start by hand, and that would start this one. Null if it left no
@@ -50,6 +57,20 @@ JobCommand job_command(const Report& report, const Invocation& invocation) {
   return job;
 }
 
+// Without the job's choice of GPUs, a rerun would land on someone else's. A worker's own choice is
+// not the job's.
+Rerun on_the_same_gpus(Rerun rerun, const Report& report, const JobCommand& job) {
+  constexpr const char* kVisible = "CUDA_VISIBLE_DEVICES";
+  const Process* starter = starter_of(report, report.processes[report.subject_index]);
+  if (starter == nullptr || starter->arguments != job.words || starter->is_worker ||
+      !starter->environment.contains(kVisible) || is_plain(rerun) ||
+      std::ranges::count(rerun.environment, kVisible, &Variable::name) != 0) {
+    return rerun;
+  }
+  rerun.environment.push_back({kVisible, starter->variable(kVisible)});
+  return rerun;
+}
+
 // A flag of `gpushim run` would win over the variable.
 std::string how_to_start(const Process& process, const Rerun& rerun) {
   std::string flags;
@@ -69,10 +90,10 @@ void write_reruns(Report& report, const Invocation& invocation) {
   std::vector<Advice> written;
   for (Advice& advice : report.verdict.advice) {
     const std::optional<Rerun> rerun = advice.command.empty() ? advice.rerun : std::nullopt;
-    if (rerun) advice.command = command_line(*rerun, job);
+    if (rerun) advice.command = command_line(on_the_same_gpus(*rerun, report, job), job);
     written.push_back(std::move(advice));
     if (!rerun || !job.words.empty()) continue;
-    if (rerun->tool.empty() && !(rerun->settings.empty() && rerun->environment.empty())) {
+    if (rerun->tool.empty() && !is_plain(*rerun)) {
       written.push_back({how_to_start(process, *rerun)});
     } else {
       Advice& prefix = written.back();

@@ -64,14 +64,15 @@ std::vector<Row> table_of(const std::vector<view::LiveRow>& live, size_t columns
 
 }  // namespace
 
-std::vector<std::string> live_screen(const Report& report, view::LiveTable& table,
-                                     os::TerminalSize size, bool colour) {
+std::vector<std::string> live_screen(const Report& report, const std::string& note,
+                                     view::LiveTable& table, os::TerminalSize size, bool colour) {
   std::ostringstream text;
   Page top(text, colour, size.columns);
   const Process& subject = report.subject();
   top.line(fmt::format("{} at {}", subject.name(), view::date_text(os::now().unix_ns)),
            Style::kStrong);
   top.line(run_text(report), Style::kFaint);
+  top.paragraph(note, Style::kNotable);
   if (!report.verdict.is_healthy()) write_answer(report, top);
   text << '\n';
 

@@ -7,7 +7,7 @@
 namespace gpushim {
 
 // No line is wider than the screen, and there are fewer lines than it has rows, or it would scroll.
-std::vector<std::string> live_screen(const Report& report, view::LiveTable& table,
-                                     os::TerminalSize size, bool colour);
+std::vector<std::string> live_screen(const Report& report, const std::string& note,
+                                     view::LiveTable& table, os::TerminalSize size, bool colour);
 
 }  // namespace gpushim

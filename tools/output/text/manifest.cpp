@@ -6,6 +6,7 @@
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
 #include "tools/output/text/text.h"
+#include "tools/trace/load.h"
 
 namespace gpushim {
 namespace {
@@ -17,24 +18,50 @@ class Manifest {
   Manifest(const Report& report, bool full, Page& page)
       : report_(report), full_(full), page_(page) {}
 
-  void write_traces() {
-    Names hosts, commands, variables;
+  void write_traces(bool is_shortened) {
+    Names hosts, commands, variables, exceptions;
     size_t traces = 0;
+    bool has_cells = false;
     for (const Diagnosis& each : report_.processes) {
       const Process& process = each.process;
       if (process.trace_path.empty()) continue;
       ++traces;
       hosts.insert(process.host);
+      has_cells |= process.is_notebook;
+      const auto add = [&](const ExceptionChain& chain) {
+        for (const PythonException& one : chain) exceptions.insert(one.type + ": " + one.message);
+      };
+      add(process.ending.exceptions);
+      for (const Caught& caught : process.caught) {
+        add(caught.first);
+        add(caught.latest);
+      }
       commands.insert(clipped(shell_command(process.arguments), full_ ? SIZE_MAX : 88));
       for (const auto& [name, value] : process.environment)
         variables.insert(full_ ? fmt::format("{}={}", name, value) : name);
     }
     page_.section("Traces");
     page_.paragraph(fmt::format(
-        "{}, from {}. They hold paths, the names of functions and kernels, the messages of "
-        "exceptions, and the text of notebook cells that used the GPU. They hold no tensor's "
-        "values.",
+        "{}, from {}. They hold paths, and the names of functions, kernels and Python variables. "
+        "Of a host they may hold its GPUs' ids, its network interfaces' names, packages' versions, "
+        "other processes that use its GPUs, and the driver's lines in the kernel log. They hold no "
+        "tensor's values.",
         counted(traces, "process", "processes"), listed(hosts)));
+    if (is_shortened) {
+      page_.paragraph(
+          fmt::format("Only the process that the report is about keeps all its events; the others "
+                      "keep their last {}.",
+                      number_text(kEventsAtEnd)));
+    }
+    if (has_cells)
+      page_.paragraph(
+          "They hold the whole text of each notebook cell that used the GPU or failed.");
+    page_.section("Errors");
+    if (full_) {
+      for (const std::string& each : exceptions) page_.paragraph(each);
+    } else if (!exceptions.empty()) {
+      page_.paragraph(fmt::format("The messages of {}.", counted(exceptions.size(), "exception")));
+    }
     page_.section("Commands");
     write_lines(commands, 4);
     page_.section("Env");
@@ -103,13 +130,14 @@ class Manifest {
 void write_manifest(const Report& report, const Answers& answers, bool full, Page& page) {
   page.line(run_text(report), Style::kStrong);
   Manifest manifest(report, full, page);
-  manifest.write_traces();
+  manifest.write_traces(std::ranges::any_of(
+      answers, [](const auto& each) { return each.first[0] == lookup::kEndOfTrace; }));
   manifest.write_lookups(answers);
   page.section("Secrets");
   page.paragraph(
       fmt::format("What looks like a password or a token is masked, but one with no telling name "
                   "or form is not.{}",
-                  full ? "" : " --dry-run --full lists every line and value."));
+                  full ? "" : " --dry-run --full lists each line, variable and message."));
 }
 
 }  // namespace gpushim

@@ -10,6 +10,7 @@
 #include "tools/base/lookups.h"
 #include "tools/base/words.h"
 #include "tools/diagnosis/job/groups.h"
+#include "tools/output/view/live.h"
 #include "tools/output/view/pool.h"
 #include "tools/output/view/stall.h"
 
@@ -87,6 +88,9 @@ class TextReport {
                Style::kStrong);
     if (&whole != &process_)
       page_.line("The details are of " + labelled({&process_}), Style::kFaint);
+    if (view::has_later_attempt(report_))
+      page_.line("This is an earlier attempt. A later one is running: see `gpushim watch`.",
+                 Style::kNotable);
     const uint64_t ended = view::run(report_).ended_unix_ns;
     if (ended == 0 && process_.ending.is_running()) {
       // A saved report is read long after.

@@ -11,13 +11,10 @@
 namespace gpushim::view {
 namespace {
 
-// A line may be the middle of a secret's literal, so it is masked with all that comes before it.
 Strings indented_line(const Strings& lines, uint32_t number) {
   if (number > lines.size()) return {};
-  std::string text;
-  for (const std::string& line : first(lines, number)) text += '\n' + line;
+  std::string text = lines[number - 1];
   common::mask_secrets_in_source(text);
-  text.erase(0, text.rfind('\n') + 1);
   return {replaced(text.erase(text.find_last_not_of(" \t\r") + 1), '\t', "    ")};
 }
 

@@ -42,6 +42,13 @@ void add_memory(const Process& process, Fold& fold) {
 
 }  // namespace
 
+bool has_later_attempt(const Report& report) {
+  return !report.subject().ending.is_running() &&
+         std::ranges::any_of(report.processes, [](const Diagnosis& each) {
+           return each.role == Role::kOtherStart && each.process.ending.is_running();
+         });
+}
+
 std::vector<LiveRow> LiveTable::rows(const Report& report, size_t most) {
   std::vector<const Diagnosis*> shown;
   const bool has_ranks = std::ranges::any_of(

@@ -13,6 +13,9 @@ struct LiveRow {
   bool is_at_fault = false;
 };
 
+// The report is of ranks that have ended, and the job has started them again.
+bool has_later_attempt(const Report& report);
+
 // Remembers each report, to tell rates from the next.
 class LiveTable {
  public:
