@@ -355,7 +355,7 @@ TEST_F(Causes, StubAndMismatchedDriversAreToldApartAndTakenOffThePath) {
     EXPECT_THAT(found.facts, HasSubstr("compat/libcuda.so.575.57.08"));
     EXPECT_THAT(found.advice, HasSubstr("LD_LIBRARY_PATH=/opt/other "));
   }
-  EXPECT_THAT(diagnose("init", failing("cuInit", 803)).advice, HasSubstr("Reboot"));
+  EXPECT_THAT(diagnose("init", failing("cuInit", 803)).advice, HasSubstr("reboot the machine"));
   EXPECT_EQ(diagnose("init", failing("cuInit", 304)).cause, "cuda-error");
 }
 

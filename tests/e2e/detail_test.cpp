@@ -51,11 +51,11 @@ TEST_F(FourRanks, OneCanBeAskedAboutAndDoesNotPassForTheCause) {
 
   const std::string bystander = job.text({"--rank", "1"});
   EXPECT_THAT(bystander, AllOf(HasSubstr("(rank 1 of 4"), HasSubstr("Start with rank 2"),
-                               Not(HasSubstr("Suspects"))));
+                               Not(HasSubstr("\nKernel "))));
   EXPECT_EQ(job.text({"--pid", pid}), bystander);
   EXPECT_EQ(job.report({"--rank=1"})["verdict"]["cause"], "kernel-fault");
   EXPECT_THAT(job.text({"--rank", "2"}),
-              AllOf(HasSubstr("Suspects"), Not(HasSubstr("Start with rank"))));
+              AllOf(HasSubstr("\nKernel "), Not(HasSubstr("Start with rank"))));
 
   EXPECT_THAT(refusal({"--rank", "9"}), HasSubstr("no trace of rank 9; it has ranks 0-3"));
   EXPECT_THAT(refusal({"--pid", "elsewhere:" + pid}), HasSubstr("on elsewhere"));
@@ -74,7 +74,7 @@ TEST_F(FourRanks, AreWatchedFromBeforeTheyStartUntilTheyEnd) {
               AllOf(HasSubstr("Run job"), HasSubstr("GPU MEMORY"), Not(HasSubstr("Cause"))));
 
   Child third = start(2);
-  EXPECT_THAT(watcher.wait_for("CUDA_ERROR_ILLEGAL_ADDRESS").out, Not(HasSubstr("Suspects")));
+  EXPECT_THAT(watcher.wait_for("CUDA_ERROR_ILLEGAL_ADDRESS").out, Not(HasSubstr("\nEvidence ")));
   third.finish();
   end({&first, &second, &fourth});
   const std::string report = job.text({"job"});

@@ -146,7 +146,7 @@ def test_a_skipped_collective_is_traced_to_the_error_that_only_one_rank_caught(t
             line_of("hangs.py", "leaves"),
         )
         evidence = " ".join(report["verdict"]["evidence"])
-        assert "Rank 1 is 1 collective short: it called 5" in evidence
+        assert "Rank 1 is 1 collective short: it made 5" in evidence
         assert (
             f"hangs.py:{line_of('hangs.py', 'runs out')[1]} in train: c10::OutOfMemoryError"
             in evidence

@@ -123,8 +123,8 @@ TEST_F(TextReport, PutsTheAnswerFirstAndFoldsSuspectsInOrder) {
   fault_and_exit();
   EXPECT_THAT(text(), ContainsRegex("\nCause .*CUDA_ERROR_ILLEGAL_ADDRESS[^\n]*\nWhere "
                                     "[^\n]*\nNext .*\nSuspects 4 launches[^\n]*\n"
-                                    " +gemm +x3 +grid 512 +train.py:10 in step\n"
-                                    " +cudnn_softmax +grid 8 +train.py:20 in step\n"
+                                    " +train.py:10 in step\n +gemm +3 times\n"
+                                    " +train.py:20 in step\n +cudnn_softmax\n"
                                     ".*\nReported .*train.py:99"));
 }
 
@@ -161,8 +161,9 @@ TEST_F(TextReport, LooksPastAHelperThatEverySuspectWentThrough) {
                  trace.python_stack({{"util.py", 5, "launch"}, {"train.py", number, "step"}}));
   }
   fault_and_exit();
-  EXPECT_THAT(text(), ContainsRegex("train.py:10 in step\n.*train.py:20 in step\n +These lines all "
-                                    "call the same helper, util.py:5"));
+  EXPECT_THAT(text(),
+              ContainsRegex("train.py:10 in step\n.*train.py:20 in step\n +gemm\n +These lines all "
+                            "call the same helper, util.py:5"));
 }
 
 TEST_F(TextReport, KeepsOnlyWhatTheDriversLogAdds) {
@@ -192,10 +193,10 @@ TEST_F(TextReport, TakesAnInstalledProgramForTheUsersOwn) {
   trace.launch("gemm", trace.python_stack({{site + "my_layers/moe.py", 12, "route"},
                                            {"train.py", 3, "<module>"}}));
   fault_and_exit();
-  EXPECT_THAT(text(), AllOf(ContainsRegex("gemm[^\n]* trainer/loop.py:31 in step"),
-                            ContainsRegex("gemm[^\n]* train.py:3")));
+  EXPECT_THAT(text(), AllOf(ContainsRegex(" trainer/loop.py:31 in step\n +gemm"),
+                            ContainsRegex(" train.py:3 [^\n]*\n +gemm")));
   count_as_users("my-layers");
-  EXPECT_THAT(text(), ContainsRegex("gemm[^\n]* my_layers/moe.py:12"));
+  EXPECT_THAT(text(), ContainsRegex(" my_layers/moe.py:12 [^\n]*\n +gemm"));
 }
 
 TEST_F(TextReport, MarksALineBorrowedFromAnotherThread) {
@@ -204,7 +205,7 @@ TEST_F(TextReport, MarksALineBorrowedFromAnotherThread) {
   trace.thread = 101;
   trace.launch("backward", trace.native_stack({"/env/site-packages/libtorch_cuda.so"}));
   fault_and_exit();
-  EXPECT_THAT(text(), ContainsRegex("backward[^\n]*train.py:10 in step \\(or a later line\\)"));
+  EXPECT_THAT(text(), ContainsRegex("train.py:10 in step \\(or a later line\\)\n +backward"));
 }
 
 TEST_F(TextReport, QuotesSourceOnlyIfItIsUnchangedSinceTheRun) {

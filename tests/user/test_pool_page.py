@@ -18,7 +18,7 @@ def run_out(home, build, case):
 def test_segments_are_drawn_with_their_holes_to_the_scale_of_the_request(home, build, show):  # noqa: F811
     run_out(home, build, "fragmentation")
     page = show()
-    expect(page.locator(".pool .legend li")).to_contain_text(["other tensors", "cached but unused"])
+    expect(page.locator(".pool .legend li")).to_contain_text(["tensors", "cached but unused"])
     expect(page.locator(".pool-tensors")).to_contain_text("lasting[*]")
     expect(page.locator(".segment")).to_have_count(15)
     hole, request = (page.locator(each).first.bounding_box() for each in (".hole", ".request"))

@@ -104,7 +104,7 @@ std::string Process::description() const {
   if (rank) return {};
   std::vector<std::string> parts;
   const std::string local_rank = variable("LOCAL_RANK");
-  if (!title.empty()) parts.push_back(title);
+  if (!title.empty()) parts.push_back(title == "pt_data_worker" ? "DataLoader worker" : title);
   if (inherited_rank) {
     parts.push_back(fmt::format("worker of rank {}", *inherited_rank));
   } else if (!local_rank.empty()) {

@@ -128,9 +128,9 @@ std::vector<std::string> look_back(const Blockage& blockage) {
   // One that has yet to arrive is short in any case.
   const bool has_gone_on = blockage.kind != Blockage::Kind::kAbsent || odd.ending.is_success();
   if (odds && usuals && *odds != 0 && *odds < *usuals && has_gone_on) {
-    sentences.push_back(fmt::format("{} is {} short: it called {}{}, and {} called {}.",
+    sentences.push_back(fmt::format("{} is {} short: it made {}{}, and {} made {}.",
                                     capitalised(names_text({&odd})),
-                                    counted(*usuals - *odds, "collective"), number_text(*odds),
+                                    counted(*usuals - *odds, "collective"), counted(*odds, "call"),
                                     usual.at(line), names_text({&usual}), number_text(*usuals)));
   } else if (blockage.awaited == nullptr && odd.job.collectives && usual.job.collectives &&
              odd.job.collectives != usual.job.collectives) {

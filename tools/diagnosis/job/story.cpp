@@ -51,6 +51,8 @@ void add_deeds(const Job& job, size_t index, std::vector<Deed>& deeds) {
   }
   const SignalEvent& signal = *ending.signal;
   const bool was_fatal = ending.kind == Ending::Kind::kSignalled && ending.code == signal.number;
+  if (was_fatal && signal.pid == static_cast<int32_t>(process.pid))
+    return add(signal.time, "killed itself with " + signal_name(signal.number));
   add(signal.time, fmt::format("{} {} from {}{}", was_fatal ? "was killed by" : "got",
                                signal_name(signal.number), sender_text(member, signal),
                                was_fatal ? "" : ", and then " + ending.text()));

@@ -43,14 +43,19 @@ const Rule kRule([](const Case& facts) -> Proposal {
         "ls -lhS /dev/shm");
   } else if (size && *size >= kSmallShm) {
     if (!is_said) verdict.confidence = kPossible;
+    verdict.summary =
+        "The job could not use shared memory (/dev/shm), through which DataLoader workers and NCCL "
+        "pass data between processes. It was mostly free just afterwards.";
     verdict.advise(
-        "Lower the DataLoader's num_workers or prefetch_factor. /dev/shm is large, so either many "
-        "batches were queued in it, or something deleted the job's files there, as systemd's "
-        "RemoveIPC does when a user logs out.");
+        "Run `df -h /dev/shm` while the job runs. If it fills up, lower any DataLoader's "
+        "num_workers "
+        "or prefetch_factor. If not, something deleted the job's files there: many Linux hosts do "
+        "when you log out, unless RemoveIPC=no is in /etc/systemd/logind.conf.");
   }
   if (size >= kSmallShm) {
     verdict.advise(
-        "Or make /dev/shm larger still: `--shm-size` in Docker, or the emptyDir's sizeLimit in "
+        "To make /dev/shm larger, use `--shm-size` in Docker, or raise the sizeLimit of its volume "
+        "in "
         "Kubernetes.");
   } else {
     advise_larger_shm(facts, verdict);

@@ -7,8 +7,8 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (code != kDriverMismatch && code != kCompatNotSupported) return {};
   Verdict verdict(Cause::kDriverMismatch, kCertain, "The NVIDIA driver's library (libcuda) {}.",
                   code == kDriverMismatch
-                      ? "and its kernel module are different versions"
-                      : "is newer than its kernel module, which only data-centre GPUs allow");
+                      ? "and its Linux kernel module are different versions"
+                      : "is newer than its Linux kernel module, which only data-centre GPUs allow");
   cite_error(facts, verdict);
   cite_driver(facts, verdict);
   const std::string& module = facts.evidence.kernel_module;
@@ -23,14 +23,16 @@ const Rule kRule([](const Case& facts) -> Proposal {
   const Library* driver = facts.evidence.driver();
   const std::optional<Rerun> rerun = rerun_without(facts, driver);
   if (driver == nullptr || !contains(folder_of(driver->real_path), "compat")) {
-    verdict.advise(
-        "Reboot the machine: after a driver upgrade, the old kernel module stays loaded until "
-        "then.");
-    if (rerun)
+    if (rerun && driver != nullptr) {
       verdict.rerun(
-          "libcuda came from LD_LIBRARY_PATH. Rerun without that folder, in case it is a stray "
-          "copy:",
+          fmt::format("This libcuda may be left over from another driver. Rerun without its "
+                      "folder, {}, on LD_LIBRARY_PATH:",
+                      folder_of(driver->path)),
           *rerun);
+    }
+    verdict.advise(
+        "{} the machine: after a driver upgrade, the old kernel module stays loaded until then.",
+        rerun ? "If that does not help, reboot" : "Reboot");
   } else if (rerun) {
     verdict.rerun(
         "libcuda came from a cuda-compat package on LD_LIBRARY_PATH. Rerun with the host's own "

@@ -139,13 +139,14 @@ void advise_next_step(const Case& facts, Verdict& verdict) {
     // Markers go between launches, and a graph is one. Windows' display driver writes no dumps.
     if (has_graph(window) && settings.blame != format::Blame::kDump && !process.ran_on_windows) {
       return verdict.rerun(
-          "To find which kernel inside the CUDA graph failed, rerun with a GPU core dump:",
+          "To find which kernel inside the CUDA graph failed, rerun like this. The driver will "
+          "save the GPU's state at the fault, and gpushim will read that for you:",
           {{{"GPUSHIM_BLAME", "dump"}}});
     }
     if (!is_exact && !has_graph(window)) {
       return verdict.rerun(
           fmt::format(
-              "To find the exact kernel{}, rerun with gpushim tracking when each one finishes:",
+              "To find the exact kernel{}, rerun with the GPU marking each kernel as it finishes:",
               window.certainty == Certainty::kLine ? "" : " and line"),
           {{{"GPUSHIM_BLAME", "markers"}}});
     }
@@ -177,7 +178,7 @@ void describe_suspects(const Case& facts, Verdict& verdict) {
   if (known != nullptr && (window.device_assert || is_known(window)))
     verdict.summary += fmt::format(" {}", known->meaning);
   if (const std::optional<DeviceAssert>& message = window.device_assert) {
-    verdict.because("The assertion was `{}`, at {}:{}.", message->condition,
+    verdict.because("The assertion was `{}`, in the kernel's source at {}:{}.", message->condition,
                     base_name(message->file), message->line);
   }
   describe_likeliest(window, verdict);

@@ -37,8 +37,9 @@ const Rule kRule([](const Case& facts) -> Proposal {
                   "HKLM\\SYSTEM\\CurrentControlSet\\Control\\GraphicsDrivers, and restart Windows."
                 : "Or use a GPU that drives no display.");
   if (process.settings.blame == format::Blame::kWindow && process.window.suspects.size() > 1) {
-    verdict.rerun("To find the exact kernel, rerun with gpushim tracking when each one finishes:",
-                  {{{"GPUSHIM_BLAME", "markers"}}});
+    verdict.rerun(
+        "To find the exact kernel, rerun with the GPU marking each kernel as it finishes:",
+        {{{"GPUSHIM_BLAME", "markers"}}});
   }
   return verdict;
 });

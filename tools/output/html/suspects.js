@@ -27,8 +27,7 @@ function underTheirLines(groups) {
 
 function lineRow({ line, work }, groups) {
   const own = groups.filter((group) => group.line.place === line.place);
-  const count = work ? `${work.slice(1)} operations` : "1 operation";
-  return disclosure("row.by-line", [lineView(line), html("span.faint", count)], () =>
+  return disclosure("row.by-line", [lineView(line), html("span.faint", work)], () =>
     html("div.nested", own.length > 0 ? own.map(kernelRow) : html("p.note", "gpushim report --full lists this line's kernels.")),
   );
 }

@@ -74,17 +74,6 @@ void Page::paragraph(std::string_view text, Style style) {
 
 void Page::line(std::string_view text, Style style) { write(styled(printable(text), style)); }
 
-bool Page::fits(const std::vector<Row>& rows) const {
-  const std::vector<size_t> starts = column_starts(rows);
-  for (const Row& row : rows) {
-    for (size_t column = 1; column < row.size(); ++column) {
-      const size_t width = width_of(row[column]);
-      if (width != 0 && margin_ + starts[column] + width > width_) return false;
-    }
-  }
-  return true;
-}
-
 void Page::table(std::span<const Row> rows, const std::vector<size_t>& starts) {
   for (const Row& row : rows) {
     std::string text;

@@ -42,8 +42,6 @@ class Page {
   // Part of a table, lined up by the `starts` of the whole. A last cell that would run off the page
   // goes under its row.
   void table(std::span<const Row> rows, const std::vector<size_t>& starts);
-  // Whether each row would stay on one line of the page.
-  bool fits(const std::vector<Row>& rows) const;
 
  private:
   std::string styled(std::string_view safe_text, Style style) const;

@@ -22,18 +22,14 @@ using view::first;
 std::string source_of(const view::Line& line) { return clipped(line.source, 84); }
 std::string place_or_none(const std::string& place) { return place.empty() ? "(no stack)" : place; }
 
-// With no places, the rows are indented to go under their line of code.
-std::vector<Row> rows_of(const std::vector<view::SuspectGroup>& groups, bool has_places) {
-  std::vector<Row> rows;
-  for (const view::SuspectGroup& group : groups) {
-    rows.push_back({{(has_places ? "" : "  ") + group.label, Style::kStrong},
-                    {group.count > 1 ? "x" + number_text(group.count) : ""},
-                    {group.size},
-                    {group.stream},
-                    {has_places ? group.line.place : ""},
-                    {joined(group.reasons, "; "), Style::kNotable}});
-  }
-  return rows;
+// A kernel's row goes under its line of code. Its size is shown where a reason speaks of that.
+Row row_of(const view::SuspectGroup& group, bool full) {
+  const std::string reasons = joined(group.reasons, "; ");
+  return {{"  " + group.label, Style::kStrong},
+          {group.count > 1 ? number_text(group.count) + " times" : ""},
+          {full || contains(reasons, "grid") || !group.size.starts_with("grid") ? group.size : ""},
+          {group.stream},
+          {reasons, Style::kNotable}};
 }
 
 class TextReport {
@@ -112,13 +108,10 @@ class TextReport {
                  Style::kFaint);
     };
     if (!report_.is_picked) {
-      offer(options_.stacks ? "every detail:" : "whole stacks:", "report",
-            options_.stacks ? " --full" : " --stacks");
-      const auto other = std::ranges::find_if(report_.processes, [&](const Diagnosis& each) {
-        return each.process.rank && each.process.rank != process_.rank;
-      });
-      if (other != report_.processes.end())
-        offer("one rank:", "report", fmt::format(" --rank {}", other->process.rank.value_or(0)));
+      if (!options_.stacks) offer("full tracebacks:", "report", " --stacks");
+      offer("every detail:", "report", " --full");
+      if (process_.rank && report_.processes.size() > 1)
+        offer("one rank:", "report", fmt::format(" --rank {}", *process_.rank));
     }
     if (Lookups::current() == nullptr) offer("a file to share:", "bundle", "");
   }
@@ -173,14 +166,19 @@ class TextReport {
   void write_sites(const std::vector<view::Site>& sites) {
     if (!sites.empty()) page_.section(sites[0].title);
     for (const view::Site& site : first(sites, most(3))) {
-      page_.paragraph(site.text);
+      const std::vector<view::Line> lines = view::own_lines(process_, site.stack, 3);
+      const bool repeats_answer = site.title == "Failed" && !full_ && !options_.stacks &&
+                                  lines.size() == 1 && lines[0].place == where_.line.place;
       std::vector<Row> rows;
-      for (const view::Line& line : view::own_lines(process_, site.stack, 3)) {
+      for (const view::Line& line : lines) {
         rows.push_back(rows.empty() ? Row{{line.place, Style::kStrong}, {new_source(line)}}
                                     : Row{{"from " + line.place, Style::kFaint},
                                           {source_of(line), Style::kFaint}});
       }
-      page_.table(rows);
+      if (!repeats_answer) {
+        page_.paragraph(site.text);
+        page_.table(rows);
+      }
       write_frames(site.stack);
       if (site.driver_log.empty()) continue;
       page_.section("Driver");
@@ -192,21 +190,16 @@ class TextReport {
     write_remainder(beyond(sites, 3), "more thread");
   }
 
-  // A framework's kernels have names too long to share a row with their place, and one line of code
-  // launches several of them.
   void write_groups(const std::vector<view::SuspectGroup>& groups) {
-    const bool is_compact = !full_ && page_.fits(rows_of(groups, true));
-    const std::vector<Row> rows = rows_of(groups, is_compact);
+    std::vector<Row> rows;
+    for (const view::SuspectGroup& group : groups) rows.push_back(row_of(group, full_));
     const std::vector<size_t> starts = column_starts(rows);
     for (size_t index = 0; index < groups.size(); ++index) {
       const view::SuspectGroup& group = groups[index];
       const std::string& place = group.line.place;
-      const bool starts_place = index == 0 || groups[index - 1].line.place != place;
-      const bool ends_place = index + 1 == groups.size() || groups[index + 1].line.place != place;
-      const std::string source = new_source(group.line);
-      if (!is_compact && starts_place) page_.table({{{place_or_none(place)}, {source}}});
+      if (index == 0 || groups[index - 1].line.place != place)
+        page_.table({{{place_or_none(place)}, {new_source(group.line)}}});
       page_.table({&rows[index], 1}, starts);
-      if (is_compact && ends_place && !source.empty()) page_.line("    " + source);
       for (const view::RelatedLine& each : group.related) {
         page_.table(
             {{{fmt::format("    {} {}", each.relation, each.line.place)}, {source_of(each.line)}}});
@@ -236,11 +229,9 @@ class TextReport {
     page_.paragraph(suspects.heading);
     write_groups(suspects.groups);
     if (!full_) write_lines(suspects);
-    if (!suspects.groups.empty()) {
+    // Once the kernel is proven, the others are innocent.
+    if (!suspects.groups.empty() && process_.window.certainty != Certainty::kProven)
       write_remainder(suspects.left_out, "more kernel");
-    } else if (suspects.left_out != 0) {
-      page_.line("--full lists the kernels of each line.", Style::kFaint);
-    }
     for (const view::Site& launch : first(suspects.graph_launches, most(2))) {
       page_.paragraph(launch.text);
       write_frames(launch.stack);
@@ -338,7 +329,8 @@ class TextReport {
     }
     if (!parts.empty()) page_.line(pool.title + ":");
     page_.table(parts);
-    if (!tensors.empty()) page_.line("The largest tensors:");
+    if (!tensors.empty())
+      page_.line("The largest tensors, by total size, number x type[shape], and variable:");
     page_.table(tensors);
     write_remainder(pool.tensors_left_out, "smaller group");
     write_notes(pool.notes);
@@ -347,6 +339,10 @@ class TextReport {
   void write_memory() {
     page_.section("Memory");
     for (const view::MemoryUse& use : view::memory(process_, answer_, full_)) {
+      const bool matters = full_ || answer_.is_about_memory || answer_.is_healthy ||
+                           answer_.is_unknown || report_.is_picked || !use.notes.empty() ||
+                           !use.holders.empty();
+      if (!matters) continue;
       page_.table({{{use.title}, {use.held}, {use.owners}}});
       if (use.device->pool) write_pool(view::pool_use(process_, *use.device, full_));
       std::vector<Row> rows;

@@ -20,7 +20,7 @@ MemoryUse summary(const std::string& title, const DeviceMemory& device, bool ful
   const std::string total = device.total_bytes != 0 ? " of " + bytes_text(device.total_bytes) : "";
   const std::string peak = "peak " + bytes_text(device.peak_bytes);
   return {&device, title,
-          device.failure ? fmt::format("{}{} allocated at the failure, {}",
+          device.failure ? fmt::format("{}{} taken at the failure, {}",
                                        bytes_text(device.failure->live_bytes), total, peak)
                          : peak + total,
           owners_text(device, moment_of(device), full ? device.owners.size() : 3)};

@@ -23,7 +23,8 @@ void add_parts(const Pool& pool, PoolUse& use) {
   add_role(kGradient, "gradients");
   add_role(kOptimizerState, "optimizer state");
   add_role(kActivation, "activations saved for the backward pass");
-  add_role(kOther, pool.is_pytorch() ? "other tensors" : "other arrays");
+  const std::string rest = pool.is_pytorch() ? "tensors" : "arrays";
+  add(role_id(kOther), use.parts.empty() ? rest : "other " + rest, pool.bytes(kOther));
   add("unidentified",
       pool.has_tensors() ? "not in a Python tensor: temporaries, workspaces, buffers" : "in use",
       pool.unidentified_bytes);

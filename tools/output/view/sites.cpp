@@ -11,15 +11,34 @@
 namespace gpushim::view {
 namespace {
 
+// A framework's user has never seen the driver's names.
+std::string call_text(const std::string& call) {
+  constexpr std::pair<const char*, const char*> kKinds[] = {
+      {"Synchronize", "a wait for the GPU"},
+      {"Query", "a check on the GPU's progress"},
+      {"MemAllocHost", "a pinned memory allocation"},
+      {"MemHostAlloc", "a pinned memory allocation"},
+      {"MemAlloc", "a GPU memory allocation"},
+      {"MemCreate", "a GPU memory allocation"},
+      {"Memcpy", "a copy"},
+      {"GraphLaunch", "a CUDA graph's replay"},
+      {"cuLaunch", "a kernel launch"},
+      {"cuInit", "CUDA's start-up"}};
+  for (const auto& [part, kind] : kKinds) {
+    if (contains(call, part)) return fmt::format("{} ({})", kind, call);
+  }
+  return call;
+}
+
 std::string reported_text(const Process& process) {
   const Error& error = *process.failure;
   if (error.record.met_by_shim != 0)
-    return fmt::format("to gpushim, when it waited for the GPU after {}:", error.call);
+    return fmt::format("to gpushim, when it waited for the GPU after {}:", call_text(error.call));
   for (const Suspect& suspect : process.window.suspects) {
     if (suspect.returned_fault)
-      return fmt::format("by {}, which waits for its own work and for all before it:", error.call);
+      return fmt::format("by {}, which also waits for all earlier work:", call_text(error.call));
   }
-  return fmt::format("by {}, which is only where CUDA noticed the error:", error.call);
+  return fmt::format("only later, by {}, at:", call_text(error.call));
 }
 
 // The driver starts each line with bracketed fields, and ends with a line that repeats the code.
@@ -37,7 +56,7 @@ Site failure_site(const Process& process, bool full) {
   const Error& error = *process.failure;
   const std::vector<std::string> log = split(error.driver_log, '\n');
   return {process.has_fault() ? "Reported" : "Failed",
-          process.has_fault() ? reported_text(process) : error.call + " returned the error:",
+          process.has_fault() ? reported_text(process) : "in " + call_text(error.call) + ':',
           error.stack, full ? log : telling_lines(log)};
 }
 
@@ -56,7 +75,7 @@ Site call_site(const Ending& ending, const CallInFlight& call) {
   const bool is_timed = call.nanoseconds && ending.kind != Ending::Kind::kVanished;
   return {"Threads",
           fmt::format("Thread {} {} inside {}{}", call.thread,
-                      ending.kind == Ending::Kind::kRunning ? "is" : "was", call.call,
+                      ending.kind == Ending::Kind::kRunning ? "is" : "was", call_text(call.call),
                       is_timed ? ", for " + duration_text(*call.nanoseconds) : ""),
           call.thread != ending.crashed_thread ? call.stack : Stack{}};
 }

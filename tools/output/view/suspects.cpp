@@ -128,7 +128,7 @@ std::vector<WindowLine> window_lines(const Process& process, Places& places) {
   }
   std::vector<WindowLine> lines;
   for (const auto& [line, count] : counted_lines)
-    lines.push_back({line, count > 1 ? 'x' + number_text(count) : ""});
+    lines.push_back({line, counted(count, "operation")});
   return lines;
 }
 
@@ -171,6 +171,7 @@ std::string heading(const Process& process) {
   if (window.certainty == Certainty::kProven && count > 1)
     return fmt::format("Of {} queued on the GPU, this one failed", work);
   if (window.used_markers) return fmt::format("Narrowed to {} by --blame markers", work);
+  if (window.certainty == Certainty::kProven) return "Nothing else was queued on the GPU";
   if (process.has_fault()) return fmt::format("{} on the GPU could have caused it", work);
   return fmt::format(
       "{} {} queued on the GPU and not known to have finished", work,
@@ -185,11 +186,11 @@ std::vector<Site> graph_launches(const Process& process) {
     if (!suspect.graph_launch || !seen.insert(*suspect.graph_launch).second) continue;
     const std::string place = process.place(*suspect.graph_launch);
     if (!places.insert(place).second) continue;
-    found.push_back(
-        {"Graph",
-         fmt::format("Part of a CUDA graph{}{}. A kernel's line is where it was captured.",
-                     place.empty() ? "" : " replayed at ", place),
-         *suspect.graph_launch});
+    found.push_back({"Graph",
+                     fmt::format("A CUDA graph was replayed{}{}. Its kernels are shown at the "
+                                 "lines where they were captured.",
+                                 place.empty() ? "" : " at ", place),
+                     *suspect.graph_launch});
   }
   return found;
 }
@@ -226,6 +227,7 @@ Suspects suspects(const Process& process, size_t most) {
   const size_t featured = count_featured(process, folds);
   Suspects found;
   found.title = process.has_fault() ? "Suspects" : "Queued";
+  if (process.has_fault() && window.certainty == Certainty::kProven) found.title = "Kernel";
   if (!folds.empty()) found.heading = heading(process);
   if (folds.size() > 1 && featured != 0 && window.certainty != Certainty::kProven) {
     found.heading += window.certainty != Certainty::kNone && window.certainty != Certainty::kLine
@@ -243,6 +245,9 @@ Suspects suspects(const Process& process, size_t most) {
   for (const Fold& each : folds) streams.insert(each.streams.begin(), each.streams.end());
   for (const Fold& each : folds) {
     found.groups.push_back(worded(process, each, places, streams.size() > 1));
+    // Only one of its launches failed.
+    if (window.certainty == Certainty::kProven && found.groups.size() == 1)
+      found.groups[0].count = 1;
     found.groups.back().is_featured = found.groups.size() <= featured;
   }
   found.graph_launches = graph_launches(process);

@@ -178,7 +178,7 @@ struct SuspectGroup {
 
 struct WindowLine {
   Line line;
-  // "x3", or empty for one operation.
+  // "3 operations".
   std::string work;
 };
 
