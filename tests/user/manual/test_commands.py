@@ -123,7 +123,7 @@ DOES = {
     "gpushim watch": Does(
         f"paused.py.*Cause.*{GUILTY}", before="gpushim run python paused.py &>log &"
     ),
-    "gpushim watch slurm-4711 --interval 5 --check": fails(GUILTY),
+    "gpushim watch slurm-4711 --interval 5": Does(GUILTY),
     "gpushim bundle": Does(GUILTY, f"rm -r {RUNS} train.py; gpushim report *.bundle.gz"),
     "gpushim bundle slurm-4711": Does(r"\Aslurm-4711.bundle.gz", "find slurm-4711.* -newer driver"),
     "gpushim bundle --dry-run --full": Does(r"launch_of\(kernel_name"),
