@@ -121,6 +121,17 @@ TEST(Run, KeepsOtherPreloads) {
       other + ":" + built("libgpushim.so").string() + "\n");
 }
 
+TEST(Run, RecordsCallsToALibraryOfNvidiasThatIsPreloaded) {
+  Job job;
+  const std::string other = built("tests/clients") / "libbroken_storage.so";
+  const std::string driver = built("sim/libcuda.so.1");
+  const Options options = plain(exits(0), {{"LD_PRELOAD", other + " " + driver}});
+  EXPECT_EQ(job.run(run({}, {"printenv", "LD_PRELOAD"}), options).out,
+            other + ":" + built("libgpushim.so").string() + ":" + driver + "\n");
+  job.run(run({}, client("endings", "returns")), options);
+  EXPECT_EQ(job.process()["calls"]["cuInit"], 1);
+}
+
 TEST(Run, WorksFromAFolderThatLdPreloadCannotName) {
   Job job;
   const Path folder = job.folder() / "my tools: \xe5\xb7\xa5\xe5\x85\xb7";

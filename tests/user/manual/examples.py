@@ -72,8 +72,8 @@ def report_of(name: str, build: Path, folder: Path) -> str:
         **example.variables,
     }
     if example.command == TWO_RANKS:
-        # PyTorch finds the stand-in only if it is preloaded, and the shim must come before it.
-        variables["LD_PRELOAD"] = f"{build}/libgpushim.so:{build}/sim/standins/nccl/libnccl.so.2"
+        # PyTorch finds the stand-in only if it is preloaded.
+        variables["LD_PRELOAD"] = f"{build}/sim/standins/nccl/libnccl.so.2"
         variables["TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC"] = "100"
         variables["PET_MASTER_PORT"] = str(free_port())
     place = {"cwd": folder, "env": variables}

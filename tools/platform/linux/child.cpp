@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -14,6 +15,8 @@
 #include <filesystem>
 #include <system_error>
 
+#include "shim/common/cuda_libraries.h"
+#include "tools/base/words.h"
 #include "tools/platform/host.h"
 #include "tools/platform/linux/preloads.h"
 #include "tools/platform/linux/signal_relay.h"
@@ -94,11 +97,17 @@ std::string shim_library() {
                   own_folder.string(), prefix.string()));
 }
 
-// The shim goes last, since a sanitizer's runtime refuses to be anything but first.
+// The shim goes as late as it can, since a sanitizer's runtime refuses to be anything but first.
+// Behind one of NVIDIA's libraries, it would miss every call that is linked to that library.
 std::string preloads_with_shim() {
-  const std::string library = preloadable_name(shim_library());
-  const char* others = std::getenv("LD_PRELOAD");
-  return others != nullptr && others[0] != '\0' ? fmt::format("{}:{}", others, library) : library;
+  const char* inherited = std::getenv("LD_PRELOAD");
+  std::string others = inherited != nullptr ? inherited : "";
+  std::ranges::replace(others, ' ', ':');
+  std::vector<std::string> libraries = split(others, ':');
+  std::erase(libraries, "");
+  libraries.insert(std::ranges::find_if(libraries, common::library_family),
+                   preloadable_name(shim_library()));
+  return joined(libraries, ":");
 }
 
 ChildEnding run_under_shim(const std::vector<std::string>& command) {
