@@ -1,6 +1,7 @@
 #include "shim/trace/process.h"
 
 #include <bit>
+#include <cstring>
 
 #include "shim/base/handle_table.h"
 #include "shim/base/per_process.h"
@@ -24,7 +25,9 @@ GPUSHIM_PER_PROCESS HandleTable<format::Id> noted;
 void note_environment() {
   for (char** entry = platform::environment(); entry != nullptr && *entry != nullptr; ++entry) {
     const size_t equals = std::string_view(*entry).find('=');
-    if (equals != std::string_view::npos && common::is_recorded_variable({*entry, equals})) {
+    // CUDA_COREDUMP_FILE can be a pipe to a shell command, which may hold a secret.
+    if (equals != std::string_view::npos && common::is_recorded_variable({*entry, equals}) &&
+        std::strchr(*entry, '|') == nullptr) {
       add_note({format::NoteKind::kEnvironment, {*entry, equals}, *entry + equals + 1});
     }
   }
@@ -73,6 +76,7 @@ bool has_own_trace() { return process() != nullptr && own_pid == platform::proce
 void note_title() {
   format::ShortName title = platform::name_of_process(own_pid);
   common::mask_secrets(title);
+  const Guard guard(notes_lock);
   process()->title = title;
 }
 

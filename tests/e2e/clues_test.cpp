@@ -62,6 +62,39 @@ TEST_F(Clues, ADumpSplitsAGraphAndGoesWithItsRun) {
   EXPECT_TRUE(std::filesystem::is_empty(job.trace_folder()));
 }
 
+TEST_F(Clues, ADumpIsFoundWhereTheUserHadItWritten) {
+  const std::string elsewhere = job.folder() / "at-%t.%p";
+  for (const Environment& environment :
+       {Environment{{"CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1"}},
+        Environment{{"GPUSHIM_BLAME", "dump"}, {"CUDA_COREDUMP_FILE", "mine"}},
+        Environment{{"GPUSHIM_BLAME", "dump"}, {"CUDA_COREDUMP_FILE", elsewhere}}}) {
+    const Output output =
+        run("frees_after_a_capture", {.env = environment, .ending = dies_of(SIGABRT)});
+    const Json verdict = job.report()["verdict"];
+    EXPECT_EQ(verdict["cause"], "kernel-fault");
+    EXPECT_EQ(verdict["location"]["line"], output.number("guilty"));
+  }
+}
+
+TEST_F(Clues, ADumpFromAnotherTimeIsNotTaken) {
+  run("frees_after_a_capture", {.env = {{"GPUSHIM_BLAME", "dump"}, {"CUDA_COREDUMP_FILE", "mine"}},
+                                .ending = dies_of(SIGABRT)});
+  const auto written = std::filesystem::last_write_time(job.folder() / "mine");
+  for (const std::chrono::hours shift : {std::chrono::hours(-1), std::chrono::hours(1)}) {
+    std::filesystem::last_write_time(job.folder() / "mine", written + shift);
+    EXPECT_THAT(said("evidence"), HasSubstr("gpushim found no dump"));
+  }
+}
+
+TEST_F(Clues, ACommandThatDumpsArePipedToIsNotRecorded) {
+  run("frees_after_a_capture",
+      {.env = {{"GPUSHIM_BLAME", "dump"}, {"CUDA_COREDUMP_FILE", "| upload hunter2"}},
+       .ending = dies_of(SIGABRT)});
+  const std::string report = job.report().dump();
+  EXPECT_THAT(report, HasSubstr("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"));
+  EXPECT_THAT(report, Not(HasSubstr("hunter2")));
+}
+
 TEST_F(Clues, ADumpThatTheUserMadeIsJoinedOnlyToItsOwnRun) {
   const Output output =
       run("frees_after_a_capture",

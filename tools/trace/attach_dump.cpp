@@ -3,22 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <stdexcept>
 
-#include "shim/common/run_folder.h"
 #include "tools/base/lookups.h"
+#include "tools/trace/dump_paths.h"
 
 namespace gpushim {
 namespace {
 
-std::string own_dump_path(const Trace& trace) {
-  const size_t unique = trace.path.rfind('-');
-  if (trace.process.settings.blame != format::Blame::kDump || unique == std::string::npos)
-    return {};
-  const std::string path = trace.path.substr(0, unique) + common::kDumpExtension;
-  std::error_code unknown;
-  return std::filesystem::exists(path, unknown) ? path : "";
+bool has_ended_badly(const Trace& trace) {
+  return trace.fault || trace.process.ending == format::Ending::kSignalled;
 }
 
 bool is_dump_of(const CoreDump& dump, const Trace& trace) {
@@ -28,9 +22,8 @@ bool is_dump_of(const CoreDump& dump, const Trace& trace) {
   const bool has_thread =
       dump.host_thread == trace.process.pid ||
       std::ranges::count(trace.events, dump.host_thread, &format::EventRecord::thread) != 0;
-  const bool has_ended_badly = trace.fault || trace.process.ending == format::Ending::kSignalled;
   return (has_kernel || dump.kernel.empty()) &&
-         (dump.host_thread != 0 ? has_thread : has_ended_badly);
+         (dump.host_thread != 0 ? has_thread : has_ended_badly(trace));
 }
 
 Strings packed(const CoreDump& dump) {
@@ -70,9 +63,14 @@ Strings find_dump(const std::vector<CoreDump>& given, const Trace& trace) {
   const auto own =
       std::ranges::find_if(given, [&](const CoreDump& each) { return is_dump_of(each, trace); });
   if (own != given.end()) return packed(*own);
-  const std::string path = own_dump_path(trace);
+  std::string path = dump_beside(trace);
   try {
-    return path.empty() ? Strings{} : packed(read_core_dump(path));
+    if (!path.empty()) return packed(read_core_dump(path));
+    path = has_ended_badly(trace) ? dump_named_by_driver(trace) : "";
+    if (path.empty()) return {};
+    // Another process may have written to the same name.
+    const CoreDump dump = read_core_dump(path);
+    return is_dump_of(dump, trace) ? packed(dump) : Strings{};
   } catch (const std::runtime_error& error) {
     return {fmt::format("The GPU core dump {} cannot be read: {}.", path, error.what())};
   }

@@ -1,6 +1,7 @@
 // A GPU core dump with one thread in it, laid out as cudacoredump.h says. cuda-gdb opens it.
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <fstream>
 #include <vector>
 
@@ -202,9 +203,10 @@ void dump_core_if_wanted(const FaultingKernel& kernel, CUresult code) {
   if (!is_wanted()) return;
   const Identity self = identify();
   std::string path = variable("CUDA_COREDUMP_FILE");
-  if (path.empty()) path = "core.cuda.%h.%p";
-  for (const auto& [field, value] :
-       {std::pair("%h", self.host), {"%p", std::to_string(self.process)}}) {
+  if (path.empty()) path = "core_%t_%h_%p.nvcudmp";
+  for (const auto& [field, value] : {std::pair("%h", self.host),
+                                     {"%p", std::to_string(self.process)},
+                                     {"%t", std::to_string(std::time(nullptr))}}) {
     if (const size_t place = path.rfind(field); place != std::string::npos)
       path.replace(place, 2, value);
   }

@@ -80,7 +80,14 @@ const Rule kRule([](const Case& facts) -> Proposal {
                   is_thread_known ? "inside" : "while a thread was inside",
                   call != nullptr ? call->call : base_name(library));
   verdict.stack = ending.crash_stack.empty() && call != nullptr ? call->stack : ending.crash_stack;
-  if (ending.code == kAbortSignal && call != nullptr && call->is_wait()) {
+  if (ending.code == kAbortSignal &&
+      facts.process.variable("CUDA_ENABLE_COREDUMP_ON_EXCEPTION") == "1") {
+    verdict.confidence = kPossible;
+    verdict.because(
+        "GPU core dumps were on, so the driver would abort the process after a kernel's crash. "
+        "gpushim found no dump.");
+    verdict.advise("If there is a dump, pass it to `gpushim report`, with this run's folder.");
+  } else if (ending.code == kAbortSignal && call != nullptr && call->is_wait()) {
     verdict.confidence = kPossible;
     verdict.because("A watchdog may have sent the signal, to end a wait that hung.");
   }
