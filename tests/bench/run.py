@@ -19,12 +19,13 @@ Command = Sequence[str | Path]
 Environment = dict[str, str]
 Stepper = subprocess.Popen[str]
 
-# Instructions that the shim may add to a call, with GCC 12 on x86-64.
+# Instructions that the shim may add to a call, with GCC 12 on x86-64. A launch's count varies
+# by a few with how often its thread trusts the processor's ticks, which depends on the machine.
 BUDGETS = [
-    ("A launch with GPUSHIM_STACKS=failures", "launches", "failures", 147),
-    ("The same on the default stream", "default_stream_launches", "failures", 201),
-    ("The same from a program linked to the driver", "linked_launches", "failures", 173),
-    ("The same with cuLaunchKernelEx", "extended_launches", "failures", 153),
+    ("A launch with GPUSHIM_STACKS=failures", "launches", "failures", 150),
+    ("The same on the default stream", "default_stream_launches", "failures", 202),
+    ("The same from a program linked to the driver", "linked_launches", "failures", 174),
+    ("The same with cuLaunchKernelEx", "extended_launches", "failures", 154),
     ("A call that is only counted and checked", "queries", "all", 28),
     ("The same for one that takes a stream", "stream_queries", "all", 33),
 ]
