@@ -203,7 +203,7 @@ def test_a_wait_inside_a_capture(run):
 def test_the_line_that_hid_the_gpus(run):
     result = run(python("torch", "everyday.py", "hidden"), CUDASIM_DEVICES="0")
     assert result.cause == "no-device"
-    assert f"everyday.py:{line_of('everyday.py', 'hides')[1]}:" in said(result)
+    assert f"everyday.py:{line_of('everyday.py', 'hides')[1]}." in said(result)
 
 
 def test_jax_without_its_plugin_is_seen_although_it_never_asks_the_driver(run, tmp_path):

@@ -57,7 +57,8 @@ def test_markers_name_the_pytorch_operation_alone(run):
 def test_backward_pass_gets_the_line_that_waited_for_it(run):
     result = fault(run, "torch", "torch_train.py", "sigmoid_backward", GPUSHIM_BLAME="markers")
     assert_blames(result, "sigmoid_backward", "torch_train.py", "backward")
-    assert "inferred" in result.text
+    assert all(each["python_inferred"] for each in suspects_named(result, "sigmoid_backward"))
+    assert "(or a later line)" not in result.text
 
 
 def test_pytorch_graph_blames_the_line_of_the_capture(run):

@@ -177,7 +177,7 @@ def test_jax_gives_each_gpus_share_by_role(run):
 def test_a_leak_in_jax_has_the_line_that_made_the_arrays(run):
     result = run(python("jax", "jax_pool.py", "leak"))
     assert kind_of(result) == "leak"
-    assert "`history` keeps" in said(result)
+    assert "`history` holds on to 30 arrays" in said(result)
     assert location_of(result) == line_of("jax_pool.py", "makes the array")
     assert "GROWTH" not in result.text
 

@@ -45,7 +45,9 @@ fixtures, simulator, seeds = map(Path, sys.argv[1:])
 seeds.mkdir(parents=True, exist_ok=True)
 dump_core(simulator, seeds / "seed-dump")
 runs = [
-    b"".join(packed(gzip.decompress(path.read_bytes())) for path in sorted(run.glob("*.gpushim.gz")))
+    b"".join(
+        packed(gzip.decompress(path.read_bytes())) for path in sorted(run.glob("*.gpushim.gz"))
+    )
     for run in sorted({path.parent for path in fixtures.rglob("*.gpushim.gz")})
 ]
 if not runs:

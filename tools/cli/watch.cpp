@@ -36,7 +36,8 @@ Seconds read_interval(const Arguments& arguments) {
   char* stop = nullptr;
   const double seconds = std::strtod(text.c_str(), &stop);
   const std::string_view unit = stop;
-  if (!(seconds >= 0.1 && seconds <= 3600) || (!unit.empty() && unit != "s")) {
+  const bool is_in_range = seconds >= 0.1 && seconds <= 3600;
+  if (!is_in_range || (!unit.empty() && unit != "s")) {
     throw std::runtime_error(
         fmt::format("--interval takes from 0.1 to 3600 seconds, not '{}'", text));
   }

@@ -25,8 +25,8 @@ const Rule kRule([](const Case& facts) -> Proposal {
   if (driver == nullptr || !contains(folder_of(driver->real_path), "compat")) {
     if (rerun && driver != nullptr) {
       verdict.rerun(
-          fmt::format("This libcuda may be left over from another driver. Rerun without its "
-                      "folder, {}, on LD_LIBRARY_PATH:",
+          fmt::format("This libcuda may be left over from another driver. This rerun takes its "
+                      "folder, {}, out of your LD_LIBRARY_PATH and keeps the rest:",
                       folder_of(driver->path)),
           *rerun);
     }

@@ -36,7 +36,7 @@ void say_what_it_did(const Case& facts, const Error& error, const std::string& w
   } else if (contains(call, "Synchronize") || contains(call, "Query") || contains(call, "Memcpy")) {
     verdict.kind = "wait";
     verdict.summary = fmt::format(
-        "The program synchronized with the GPU during {}, which is not allowed.", where);
+        "The program synchronized with the GPU, which is not allowed during {}.", where);
     verdict.advise(
         "{}", is_python
                   ? "Move the synchronizing call out of the capture. `.item()`, `.cpu()`, printing "
@@ -46,7 +46,7 @@ void say_what_it_did(const Case& facts, const Error& error, const std::string& w
   } else if (error.is_allocation() || contains(call, "Alloc") || contains(call, "Free") ||
              error.handle || contains(call, "Load")) {
     verdict.kind = "allocation";
-    verdict.summary = fmt::format("The program {} during {}, which is not allowed.",
+    verdict.summary = fmt::format("The program {}, which is not allowed during {}.",
                                   contains(call, "Load")   ? "loaded a kernel"
                                   : contains(call, "Free") ? "freed memory"
                                                            : "allocated memory",
@@ -57,7 +57,7 @@ void say_what_it_did(const Case& facts, const Error& error, const std::string& w
         "any other buffer beforehand.");
   } else {
     verdict.summary =
-        fmt::format("The program called {} during {}, which is not allowed.", call, where);
+        fmt::format("The program called {}, which is not allowed during {}.", call, where);
     verdict.advise("Move that call out of the capture.");
   }
   const std::optional<Capture>& capture = facts.evidence.capture;

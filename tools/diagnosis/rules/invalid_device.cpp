@@ -82,7 +82,7 @@ void advise(const Case& facts, const std::optional<Request>& request, uint64_t c
     } else if (variable == "SLURM_LOCALID" && count == 1) {
       verdict.advise(
           "If Slurm gives each task its own GPU (`--gpus-per-task`, `--gpu-bind`), use GPU 0 in "
-          "every task. Or request them with `--gpus-per-node`, one for each task, so that every "
+          "every task. Or set `--gpus-per-node` to the number of tasks on a node, so that every "
           "task sees them all.");
     } else {
       verdict.advise(

@@ -173,9 +173,11 @@ const Rule kRule([](const Case& facts) -> Proposal {
         {.environment = {{"CUDA_VISIBLE_DEVICES", "", Variable::Change::kUnset}}});
   }
   if (!host.fact.empty()) {
-    if (is_hidden && !has_two_reasons) verdict.because("Also, {}.", host.fact);
+    const bool is_second = is_hidden && !has_two_reasons;
+    if (is_second) verdict.because("Also, {}.", host.fact);
     if (host.kind != "not-passed" || !advise_asking_for_gpu(facts, verdict))
-      verdict.suggest(host.remedy, host.command);
+      verdict.suggest((is_second ? "That alone will not be enough. " : "") + host.remedy,
+                      host.command);
   } else if (!is_hidden) {
     verdict.suggest("Check which GPUs the driver sees:", "nvidia-smi -L");
     suggest_kernel_log(facts, "Look for the driver's errors in the system log:", "nvrm", verdict);

@@ -278,8 +278,8 @@ class Adviser {
       return verdict_.advise("Use a smaller batch or model, or free what is no longer needed.");
     }
     verdict_.advise(
-        "`{}` holds {}. Delete it before the line that failed, keep it on the CPU, or make it "
-        "smaller.",
+        "The variable `{}` holds {}. Delete it before the line that failed, keep it on the CPU, or "
+        "make it smaller.",
         holder->name, bytes_text(holder->bytes));
     // Weights that are still being loaded belong to no model yet.
     if (holder->bytes > budget_.capacity / 4 * 3 && holder->is_container) {
@@ -358,9 +358,10 @@ std::string shortfall_text(const PoolBudget& budget) {
                        pool.unplaced_bytes > budget.asked ? " of what all its results need" : "");
   }
   if (pool.largest_free_bytes <= budget.asked) {
-    return lead + (pool.largest_free_bytes != 0 ? fmt::format(", in blocks of at most {}.",
-                                                              bytes_text(pool.largest_free_bytes))
-                                                : ", but not in one contiguous block.");
+    const std::string largest = bytes_text(pool.largest_free_bytes);
+    return fmt::format(
+        "{} or cached, but not in one piece{}.", lead,
+        pool.largest_free_bytes != 0 ? ": the largest cached block is " + largest : "");
   }
   return lead + (pool.is_pytorch()
                      ? ". The free block that is large enough is cached for another CUDA stream."

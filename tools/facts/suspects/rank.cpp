@@ -88,12 +88,13 @@ class Ranking {
     std::ranges::stable_sort(order, {}, [&](size_t index) {
       return std::tuple(-scores_[index], !is_kernel(window_.suspects[index]));
     });
+    const std::map<std::string, size_t> distinguishing = distinguishing_reasons();
     for (uint32_t priority = 0; const size_t index : order) {
       window_.suspects[index].priority = ++priority;
       std::vector<std::string>& reasons = window_.suspects[index].reasons;
       for (const auto& [worth, reason] : weighed_[index]) {
-        const bool is_needless =
-            worth < kDecisive && weighed_[index].begin()->first >= kDecisive && left_.size() == 1;
+        const bool is_needless = worth < kDecisive && weighed_[index].begin()->first >= kDecisive &&
+                                 !distinguishing.contains(reason);
         if (!is_needless && std::ranges::count(reasons, reason) == 0) reasons.push_back(reason);
       }
     }
@@ -102,6 +103,16 @@ class Ranking {
   }
 
  private:
+  // Those that some of the suspects left by the proofs have, and some do not.
+  std::map<std::string, size_t> distinguishing_reasons() const {
+    std::map<std::string, size_t> counts;
+    for (const size_t index : left_) {
+      for (const auto& [worth, reason] : weighed_[index]) ++counts[reason];
+    }
+    std::erase_if(counts, [&](const auto& each) { return each.second >= left_.size(); });
+    return counts;
+  }
+
   Certainty certainty(const Process& process, const Suspect& first) const {
     std::map<Stack, std::string> places;
     const auto place = [&](const Suspect& each) -> const std::string& {

@@ -329,8 +329,12 @@ class TextReport {
     }
     if (!parts.empty()) page_.line(pool.title + ":");
     page_.table(parts);
-    if (!tensors.empty())
-      page_.line("The largest tensors, by total size, number x type[shape], and variable:");
+    if (!tensors.empty()) {
+      page_.line("The largest tensors:");
+      tensors.insert(tensors.begin(), {{fmt::format("{:>12}", "size"), Style::kFaint},
+                                       {"count and shape", Style::kFaint},
+                                       {"name", Style::kFaint}});
+    }
     page_.table(tensors);
     write_remainder(pool.tensors_left_out, "smaller group");
     write_notes(pool.notes);
