@@ -234,6 +234,10 @@ class Bench:
             show("Its memory", peak, "MiB", 1024)
         if "rank 200 called AllReduce of 1 float32" not in page.read_text():
             raise SystemExit("The report missed the rank that went astray.")
+        bundle = self.scratch / "job.bundle.gz"
+        seconds, peak = timed([self.build / "gpushim", "bundle", folder, "-o", bundle], self.bare)
+        detail = f"{seconds:.1f} s, {peak:.0f} MiB of memory"
+        show("Their bundle", bundle.stat().st_size / 2**20, "MiB", None, detail)
         shutil.rmtree(folder)
 
 
