@@ -1,5 +1,6 @@
 """`%load_ext gpushim`, under ipykernel with real PyTorch on the simulator."""
 
+import gzip
 import json
 import re
 import shutil
@@ -95,6 +96,18 @@ def test_each_report_is_under_the_cell_that_it_explains(recorded, browser):  # n
     expect(page.locator("iframe")).to_have_css("height", f"{height}px")
     assert frame.locator("main").evaluate("() => origin") == "null"
     page.close()
+
+
+def test_a_bundle_lists_every_line_of_the_cells_that_it_holds(recorded):
+    used = "import torch\ncustomer = 'Initech'\nkey = 'hunter2'\n" + "pass\n" * 5
+    run_cells(recorded, "unused = 'Globex'", used + "torch.ones(8, device='cuda')")
+    del recorded.environment["LD_PRELOAD"]
+    assert "The whole text of 1 cell " in recorded.ask("bundle", "-o", "sent.gz")
+    held = gzip.decompress((recorded.folder / "sent.gz").read_bytes()).decode(errors="replace")
+    listed = recorded.ask("bundle", "--dry-run", "--full")
+    assert "customer = 'Initech'" in listed
+    for private in ("hunter2", "Globex"):
+        assert private not in held + listed
 
 
 def test_a_gpu_that_will_not_start(recorded):

@@ -114,13 +114,9 @@ std::string function_around(const Lines& lines, uint32_t line) {
   return "<module>";
 }
 
-// A notebook's cells are in the trace.
-Strings search_file(const Strings& question, const Frame& frame, const Trace& trace,
-                    const Process& process, const SourceSearch& search) {
-  for (const auto& [file, cell] : trace.notebook_cells) {
-    if (frame.file == fmt::format("Cell In[{}]", cell.number))
-      return search(split(trace.text(cell.source), '\n'));
-  }
+Strings search_file(const Strings& question, const Frame& frame, const Process& process,
+                    const SourceSearch& search) {
+  if (const Strings cell = process.cell_lines(frame); !cell.empty()) return search(cell);
   return search_source(question, frame, process.directory, process.began_unix_ns, search);
 }
 
@@ -143,11 +139,10 @@ std::map<std::string, Frame> users_files(const Trace& trace, TraceSymbols& symbo
   return files;
 }
 
-std::shared_ptr<SourceLine> line_of(const Frame& file, uint32_t line, const Trace& trace,
-                                    const Process& process) {
+std::shared_ptr<SourceLine> line_of(const Frame& file, uint32_t line, const Process& process) {
   const Strings found =
-      search_file({lookup::kSourceLine, std::to_string(line), "with its function"}, file, trace,
-                  process, [&](const Strings& lines) {
+      search_file({lookup::kSourceLine, std::to_string(line), "with its function"}, file, process,
+                  [&](const Strings& lines) {
                     if (line - 1 >= lines.size()) return Strings{};
                     return Strings{quotable(lines[line - 1]).substr(0, kLongestLine),
                                    function_around(lines, line)};
@@ -196,13 +191,13 @@ void find_leak_lines(const Trace& trace, TraceSymbols& symbols, const Process& p
     const Frame* where = nullptr;
     Strings numbers;
     for (const auto& [name, file] : files) {
-      const Strings here = search_file({"stores", holder.name}, file, trace, process, search);
+      const Strings here = search_file({"stores", holder.name}, file, process, search);
       numbers.insert(numbers.end(), here.begin(), here.end());
       if (!here.empty()) where = &file;
     }
     if (where == nullptr || numbers.size() != 2) continue;
-    holder.stored_at = line_of(*where, number_at(numbers, 0), trace, process);
-    holder.made_at = line_of(*where, number_at(numbers, 1), trace, process);
+    holder.stored_at = line_of(*where, number_at(numbers, 0), process);
+    holder.made_at = line_of(*where, number_at(numbers, 1), process);
   }
 }
 

@@ -151,6 +151,11 @@ std::string Process::variable(const std::string& name) const {
   return environment.contains(name) ? environment.at(name) : "";
 }
 
+std::vector<std::string> Process::cell_lines(const Frame& frame) const {
+  if (notebook_cells.count(frame.file) != 1) return {};
+  return split(notebook_cells.find(frame.file)->second, '\n');
+}
+
 Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now,
                 std::optional<format::Time> passed_on) {
   const format::ProcessRecord& record = trace.process;
@@ -170,6 +175,9 @@ Process analyse(const Trace& trace, Symbols& symbols, const os::Instant& now,
   process.newest_cuda_asked = record.newest_cuda_asked;
   process.memory_kills = record.memory_kills;
   read_notes(trace, process);
+  for (const auto& [file, cell] : trace.notebook_cells) {
+    if (cell.source.size != 0) process.notebook_cells.emplace(cell.name(), trace.text(cell.source));
+  }
 
   process.began = record.loaded != 0 ? record.loaded : record.started;
   process.began_unix_ns = trace.unix_ns(process.began);

@@ -58,6 +58,8 @@ struct Process {
   std::string driver_path;
   std::map<std::string, std::string> environment;
   std::vector<ChangedVariable> changes;
+  // The text of each cell in the trace, by its frames' file. Those with no number share a name.
+  std::multimap<std::string, std::string> notebook_cells;
 
   // When the program began, on the trace's clock and on the calendar.
   format::Time began = 0;
@@ -97,6 +99,8 @@ struct Process {
   bool has_lost_peer() const;
   // Empty if it was unset.
   std::string variable(const std::string& name) const;
+  // The lines of the notebook cell that a frame is in; empty if it is in a file.
+  std::vector<std::string> cell_lines(const Frame& frame) const;
   // The user's own line in a stack, as "train.py:31 in step"; empty if there is no stack.
   std::string place(const Stack& stack) const;
   // The same after " at ", or nothing.

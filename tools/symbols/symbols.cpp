@@ -68,9 +68,9 @@ const PythonCall* TraceSymbols::intern(const format::PythonFrameRecord& frame,
                   line, shared({})};
   if (const auto cell = trace_.notebook_cells.find(trace_.text(code.file));
       cell != trace_.notebook_cells.end()) {
-    const auto& [number, source] = cell->second;
-    const std::vector<std::string> lines = split(trace_.text(source).substr(0, kLongestName), '\n');
-    call.file = shared(fmt::format("Cell In[{}]", number != 0 ? std::to_string(number) : "?"));
+    const std::vector<std::string> lines =
+        split(trace_.text(cell->second.source).substr(0, kLongestName), '\n');
+    call.file = shared(cell->second.name());
     if (line - 1 < lines.size()) call.source = shared(lines[line - 1]);
   }
   return &*symbols_.python_calls_.insert(call).first;

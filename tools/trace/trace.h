@@ -42,6 +42,11 @@ struct Raised {
 struct NotebookCell {
   uint32_t number = 0;
   format::Text source{};
+
+  // As in IPython's tracebacks.
+  std::string name() const {
+    return "Cell In[" + (number != 0 ? std::to_string(number) : "?") + "]";
+  }
 };
 
 struct Trace {

@@ -54,7 +54,7 @@ class Writer {
         {"has_fault", process_.has_fault()},
         {"verdict", json(answer)},
         {"where", json(view::where(process_, answer))},
-        {"excerpt", json(view::excerpt(process_, trace ? &*trace : nullptr, answer.location))},
+        {"excerpt", json(view::excerpt(process_, answer.location))},
         {"changes", view::changes(process_, answer, false)},
         {"warnings", json(report_.warnings)},
         {"suspects", json(suspects())},

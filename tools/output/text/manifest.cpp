@@ -21,13 +21,11 @@ class Manifest {
   void write_traces(bool is_shortened) {
     Names hosts, commands, variables, exceptions;
     size_t traces = 0;
-    bool has_cells = false;
     for (const Diagnosis& each : report_.processes) {
       const Process& process = each.process;
       if (process.trace_path.empty()) continue;
       ++traces;
       hosts.insert(process.host);
-      has_cells |= process.is_notebook;
       const auto add = [&](const ExceptionChain& chain) {
         for (const PythonException& one : chain) exceptions.insert(one.type + ": " + one.message);
       };
@@ -53,9 +51,6 @@ class Manifest {
                       "keep their last {}.",
                       number_text(kEventsAtEnd)));
     }
-    if (has_cells)
-      page_.paragraph(
-          "They hold the whole text of each notebook cell that used the GPU or failed.");
     page_.section("Errors");
     if (full_) {
       for (const std::string& each : exceptions) page_.paragraph(each);
@@ -67,6 +62,21 @@ class Manifest {
     page_.section("Env");
     if (full_) return write_lines(variables, 0);
     page_.paragraph(joined({variables.begin(), variables.end()}, ", "));
+  }
+
+  void write_cells() {
+    std::set<std::pair<std::string, std::string>> cells;
+    for (const Diagnosis& each : report_.processes)
+      cells.insert(each.process.notebook_cells.begin(), each.process.notebook_cells.end());
+    if (cells.empty()) return;
+    page_.section("Notebook");
+    page_.paragraph(fmt::format("The whole text of {} that used the GPU or failed.",
+                                counted(cells.size(), "cell")));
+    if (!full_) return;
+    for (const auto& [name, text] : cells) {
+      page_.line(name);
+      for (const std::string& line : split(text, '\n')) page_.line("  " + line, Style::kFaint);
+    }
   }
 
   void write_lookups(const Answers& answers) {
@@ -132,6 +142,7 @@ void write_manifest(const Report& report, const Answers& answers, bool full, Pag
   Manifest manifest(report, full, page);
   manifest.write_traces(std::ranges::any_of(
       answers, [](const auto& each) { return each.first[0] == lookup::kEndOfTrace; }));
+  manifest.write_cells();
   manifest.write_lookups(answers);
   page.section("Secrets");
   page.paragraph(

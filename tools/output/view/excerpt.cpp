@@ -1,7 +1,5 @@
 #include "tools/output/view/excerpt.h"
 
-#include <fmt/core.h>
-
 #include "shim/common/privacy.h"
 #include "tools/base/escape.h"
 #include "tools/base/words.h"
@@ -18,23 +16,14 @@ Strings indented_line(const Strings& lines, uint32_t number) {
   return {replaced(text.erase(text.find_last_not_of(" \t\r") + 1), '\t', "    ")};
 }
 
-Strings cell_of(const Frame& frame, const Trace* trace) {
-  if (trace == nullptr) return {};
-  for (const auto& [file, cell] : trace->notebook_cells) {
-    if (frame.file == fmt::format("Cell In[{}]", cell.number))
-      return split(trace->text(cell.source), '\n');
-  }
-  return {};
-}
-
 }  // namespace
 
-Excerpt excerpt(const Process& process, const Trace* trace, const Stack& stack) {
+Excerpt excerpt(const Process& process, const Stack& stack) {
   constexpr uint32_t kBefore = 3;
   constexpr uint32_t kAfter = 2;
   const std::optional<Frame> frame = user_frame(stack);
   if (!frame || frame->line == 0 || frame->line > UINT32_MAX / 2) return {};
-  const Strings cell = cell_of(*frame, trace);
+  const Strings cell = process.cell_lines(*frame);
   const auto text_of = [&](uint32_t number) {
     const auto quote = [&](const Strings& lines) { return indented_line(lines, number); };
     const Strings answer =

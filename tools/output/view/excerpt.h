@@ -13,7 +13,7 @@ struct Excerpt {
   std::vector<std::string> lines;
 };
 
-// Around the user's line in the stack. A notebook's cells are only in the trace, which may be null.
-Excerpt excerpt(const Process& process, const Trace* trace, const Stack& stack);
+// Around the user's line in the stack.
+Excerpt excerpt(const Process& process, const Stack& stack);
 
 }  // namespace gpushim::view
