@@ -109,8 +109,7 @@ TEST_F(Causes, KernelFaultForEachOfItsCodes) {
   for (const int code : {700, 710, 714, 715, 716, 717, 718, 719, 721}) {
     const Finding found = diagnose("start launch=bad sync", faulting(code));
     EXPECT_EQ(found.cause, "kernel-fault") << code;
-    EXPECT_EQ(found.advice.find("the kernel's assertion `") != std::string::npos, code == 710)
-        << code;
+    EXPECT_EQ(found.advice.find("fail at its assertion") != std::string::npos, code == 710) << code;
   }
 }
 

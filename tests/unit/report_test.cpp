@@ -162,8 +162,8 @@ TEST_F(TextReport, LooksPastAHelperThatEverySuspectWentThrough) {
   }
   fault_and_exit();
   EXPECT_THAT(text(),
-              ContainsRegex("train.py:10 in step\n.*train.py:20 in step\n +gemm\n +These lines all "
-                            "call the same helper, util.py:5"));
+              ContainsRegex("train.py:10 in step\n.*train.py:20 in step\n +gemm\n +Launched "
+                            "through a helper, util.py:5"));
 }
 
 TEST_F(TextReport, KeepsOnlyWhatTheDriversLogAdds) {

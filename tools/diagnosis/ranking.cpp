@@ -78,7 +78,10 @@ void weigh_caught(const Case& facts, Verdict& verdict) {
                                   : "The program caught the exception",
       caught->count > 1 ? fmt::format("{} times, the last ", number_text(caught->count)) : "",
       duration_text(elapsed(facts.process.began, caught->last)),
-      stopped ? ", and launched no kernel after that" : "");
+      !stopped ? ""
+      : facts.process.is_notebook
+          ? ", and no kernel was launched after that"
+          : ". The process seems not to have recovered: it launched no kernel after that");
 }
 
 }  // namespace

@@ -161,7 +161,8 @@ void explain_absence(const Blockage& blockage, const std::string& waiting, Verdi
         position.stack.python_frames(),
         [](const Frame& frame) { return frame.file.ends_with("/data/_utils/fetch.py"); });
     verdict.advise(
-        "Check the storage that the dataset reads: the data loader of {} returned no batch.{}",
+        "Check the dataset's code and the storage that it reads: the data loader of {} returned no "
+        "batch.{}",
         names_text({&first}),
         waits_for_workers ? " With num_workers=0 the report shows where loading stops." : "");
   } else {

@@ -19,7 +19,8 @@ struct Deed {
 
 std::string sender_text(const Member& member, const SignalEvent& signal) {
   if (signal.pid == static_cast<int32_t>(member.process.pid)) return "itself";
-  if (member.sender != nullptr) return names_text({member.sender});
+  if (member.sender != nullptr)
+    return (member.sender == member.parent ? "the parent, " : "") + names_text({member.sender});
   return signal.is_from_job ? fmt::format("pid {} ({})", signal.pid, signal.name)
                             : "outside the job";
 }

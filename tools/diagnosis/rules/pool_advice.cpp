@@ -306,20 +306,21 @@ std::string_view kind_id(Kind kind) {
 std::string pool_summary(const PoolBudget& budget) {
   const Pool& pool = budget.pool;
   const std::string capacity = bytes_text(budget.capacity);
+  const char* model_parts = budget.gradients != 0 ? "parameters and gradients" : "parameters";
   switch (budget.kind) {
     case Kind::kOversizedRequest:
       return fmt::format("a single allocation asked for {}, and {} can use only {} in total",
                          bytes_text(budget.asked), pool.name(), capacity);
     case Kind::kModel:
       return fmt::format("the model is too large. Its {} need {}{}, and only {} is available",
-                         budget.gradients != 0 ? "parameters and gradients" : "parameters",
+                         model_parts,
                          budget.gradients != 0 || pool.host_parameter_bytes != 0 ? "" : "at least ",
                          bytes_text(budget.parameters + budget.gradients), capacity);
     case Kind::kOptimizerState:
-      return fmt::format("{} state needs {} on top of {} for the model, and only {} is available",
+      return fmt::format("{} state needs {} on top of {} for {}, and only {} is available",
                          pool.optimizer.empty() ? "the optimizer's" : pool.optimizer + "'s",
                          bytes_text(budget.optimizer_state),
-                         bytes_text(budget.parameters + budget.gradients), capacity);
+                         bytes_text(budget.parameters + budget.gradients), model_parts, capacity);
     case Kind::kActivations:
       return fmt::format(
           "the batch is too large. Its activations and temporaries had reached {} of the {} "
@@ -350,9 +351,9 @@ std::string shortfall_text(const PoolBudget& budget) {
   const std::string free = bytes_text(saturating_sub(budget.capacity, pool.in_use_bytes));
   const std::string in_use = bytes_text(pool.in_use_bytes);
   if (budget.asked == 0)
-    return fmt::format("{} had {} in use and {} free.", pool.name(), in_use, free);
-  const std::string lead = fmt::format("{} asked for {}, with {} in use and {} free", pool.name(),
-                                       bytes_text(budget.asked), in_use, free);
+    return fmt::format("{} had {} in use and {} free or cached.", pool.name(), in_use, free);
+  const std::string lead = fmt::format("{} asked for {}, with {} in use and {} free or cached",
+                                       pool.name(), bytes_text(budget.asked), in_use, free);
   if (budget.missing != 0) {
     return fmt::format("{}: {} short{}.", lead, bytes_text(budget.missing),
                        pool.unplaced_bytes > budget.asked ? " of what all its results need" : "");
@@ -360,7 +361,7 @@ std::string shortfall_text(const PoolBudget& budget) {
   if (pool.largest_free_bytes <= budget.asked) {
     const std::string largest = bytes_text(pool.largest_free_bytes);
     return fmt::format(
-        "{} or cached, but not in one piece{}.", lead,
+        "{}, but not in one piece{}.", lead,
         pool.largest_free_bytes != 0 ? ": the largest cached block is " + largest : "");
   }
   return lead + (pool.is_pytorch()

@@ -153,8 +153,8 @@ void advise_next_step(const Case& facts, Verdict& verdict) {
     return advise_sanitizer(facts, verdict);
   }
   if (window.device_assert)
-    return verdict.advise("Find which input makes the kernel's assertion `{}` fail.",
-                          window.device_assert->condition);
+    return verdict.advise("Find which input makes the kernel fail at its assertion, {}:{}.",
+                          base_name(window.device_assert->file), window.device_assert->line);
   if (first->kernel != nullptr && first->is_stock) {
     return verdict.advise(
         "Check the kernel's inputs for an out-of-bounds index, a tensor of over 2^31 elements, or "
@@ -178,8 +178,8 @@ void describe_suspects(const Case& facts, Verdict& verdict) {
   if (known != nullptr && (window.device_assert || is_known(window)))
     verdict.summary += fmt::format(" {}", known->meaning);
   if (const std::optional<DeviceAssert>& message = window.device_assert) {
-    verdict.because("The assertion was `{}`, in the kernel's source at {}:{}.", message->condition,
-                    base_name(message->file), message->line);
+    verdict.because("The assertion reads `{}`, in the kernel's source at {}:{}.",
+                    message->condition, base_name(message->file), message->line);
   }
   describe_likeliest(window, verdict);
   if (window.dump)

@@ -166,7 +166,7 @@ void apply_proofs(const Window& window, int32_t code, Ranking& ranking) {
   }
   if (const std::optional<DeviceAssert>& message = window.device_assert) {
     std::map<const KernelName*, bool> is_named;
-    ranking.narrow("named by the assertion", [&](const Suspect& each) {
+    ranking.narrow("named in CUDA's assert message", [&](const Suspect& each) {
       const auto [known, is_new] = is_named.try_emplace(each.kernel);
       if (is_new) known->second = is_named_by(*message, each);
       return known->second;

@@ -252,7 +252,7 @@ Suspects suspects(const Process& process, size_t most) {
   }
   found.graph_launches = graph_launches(process);
   if (!folds.empty() && window.suspects[0].line.helpers != 0) {
-    found.notes.push_back({fmt::format("These lines all call the same helper, {}.",
+    found.notes.push_back({fmt::format("Launched through a helper, {}.",
                                        process.place(window.suspects[0].line.with_helpers()))});
   }
   add_caveats(process, found.notes);
