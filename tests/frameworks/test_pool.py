@@ -177,7 +177,10 @@ def test_jax_gives_each_gpus_share_by_role(run):
 def test_a_leak_in_jax_has_the_line_that_made_the_arrays(run):
     result = run(python("jax", "jax_pool.py", "leak"))
     assert kind_of(result) == "leak"
-    assert "`history` holds on to 30 arrays" in said(result)
+    # 30 or 31 fit, by where JAX put a small temporary. The last counts under the name `output`.
+    arrays = failed_device(result)["pool"]["in_use_bytes"] // (512 * MIB)
+    assert f"`history` holds on to {arrays - 1} arrays" in said(result)
+    assert "Move the arrays in `history`" in said(result)
     assert location_of(result) == line_of("jax_pool.py", "makes the array")
     assert "GROWTH" not in result.text
 

@@ -115,6 +115,20 @@ TEST(Pool, JaxsHolesAreNoFragmentationIfItsResultsCouldNotFit) {
   EXPECT_THAT(verdict.advice.at(0).text, HasSubstr("return fewer or smaller arrays"));
 }
 
+TEST(Pool, ABlockThatRoundsToTheRequestIsSaidToBeTooSmall) {
+  TraceBuilder trace;
+  add_jax_pool(trace).largest_free_bytes = 3 * kGib - 256;
+  EXPECT_THAT(verdict_after(trace, "JaxRuntimeError", kJaxError).evidence,
+              testing::Contains(HasSubstr("the largest cached block is slightly too small")));
+}
+
+TEST(Pool, AHoleInJaxThatJustFitsIsNotSaidToBeInPieces) {
+  TraceBuilder trace;
+  add_jax_pool(trace).largest_free_bytes = 3 * kGib;
+  EXPECT_THAT(verdict_after(trace, "JaxRuntimeError", kJaxError).evidence,
+              testing::Contains(HasSubstr("not counting the same computation's other buffers")));
+}
+
 TEST(Pool, OneThatTheJobGotOverSaysNothingOfItsEnd) {
   TraceBuilder other_error, other_framework;
   add_jax_pool(other_error);

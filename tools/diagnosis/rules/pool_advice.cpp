@@ -11,6 +11,14 @@ using format::Framework;
 
 bool keeps_graphs(const TensorHolder& holder) { return holder.graph_bytes > holder.bytes / 2; }
 
+std::string word_for_tensor(const Pool& pool) { return pool.is_pytorch() ? "tensor" : "array"; }
+
+// Sizes that round alike would read as a block that fits.
+std::string largest_block_text(uint64_t largest, uint64_t asked) {
+  return largest < asked && bytes_text(largest) == bytes_text(asked) ? "slightly too small"
+                                                                     : bytes_text(largest);
+}
+
 const TensorHolder* largest_of_users(const Pool& pool) {
   const auto found = std::ranges::find_if(
       pool.holders, [](const TensorHolder& each) { return each.is_users && !each.name.empty(); });
@@ -198,9 +206,9 @@ class Adviser {
     const Stack stored = holder.stored_at ? holder.stored_at->stack() : Stack{};
     verdict_.stack = !made.empty() ? made : stored;
     if (!stored.empty() && process.place(stored) != process.place(verdict_.stack)) {
-      verdict_.because("The tensors are created at {}, and added to `{}` at {}.",
-                       process.place(verdict_.stack), holder.name, process.place(stored));
-
+      verdict_.because("The {}s are created at {}, and added to `{}` at {}.",
+                       word_for_tensor(budget_.pool), process.place(verdict_.stack), holder.name,
+                       process.place(stored));
     } else if (verdict_.stack.empty()) {
       verdict_.because(
           "gpushim could not find the line that adds to `{}`. The line that it shows is only where "
@@ -209,8 +217,9 @@ class Adviser {
     }
     if (!keeps_graphs(holder)) {
       return verdict_.advise(
-          "Move the tensors in `{}` to the CPU with {}, or keep fewer of them: that frees {}.",
-          holder.name, is_jax() ? "jax.device_get()" : ".cpu()", bytes_text(holder.bytes));
+          "Move the {}s in `{}` to the CPU with {}, or keep fewer of them: that frees {}.",
+          word_for_tensor(budget_.pool), holder.name, is_jax() ? "jax.device_get()" : ".cpu()",
+          bytes_text(holder.bytes));
     }
     verdict_.advise(
         "Call .item() or .detach() on what goes into `{}`, or compute it under torch.no_grad(), so "
@@ -331,7 +340,7 @@ std::string pool_summary(const PoolBudget& budget) {
       const std::string what =
           keeps_graphs(holder)
               ? fmt::format("the autograd graphs of {} forward passes", number_text(holder.passes))
-              : counted(holder.tensors, pool.is_pytorch() ? "tensor" : "array");
+              : counted(holder.tensors, word_for_tensor(pool));
       return fmt::format("`{}` holds on to {}, which take {} of the {} available", holder.name,
                          what, bytes_text(holder.bytes), capacity);
     }
@@ -358,8 +367,10 @@ std::string shortfall_text(const PoolBudget& budget) {
     return fmt::format("{}: {} short{}.", lead, bytes_text(budget.missing),
                        pool.unplaced_bytes > budget.asked ? " of what all its results need" : "");
   }
-  if (pool.largest_free_bytes <= budget.asked) {
-    const std::string largest = bytes_text(pool.largest_free_bytes);
+  // PyTorch's message rounds the request. JAX has freed the computation's other buffers by now.
+  if (pool.largest_free_bytes < budget.asked ||
+      (pool.is_pytorch() && pool.largest_free_bytes == budget.asked)) {
+    const std::string largest = largest_block_text(pool.largest_free_bytes, budget.asked);
     return fmt::format(
         "{}, but not in one piece{}.", lead,
         pool.largest_free_bytes != 0 ? ": the largest cached block is " + largest : "");
