@@ -39,7 +39,7 @@ def test_supervisor_kills_the_tree(tree):
     result = tree("supervisor")
     assert_verdict(result, "out-of-memory", "takes")
     assert story(result)[0] == " (worker, GPU 0) raised OutOfMemoryError"
-    assert " (worker, GPU 0) was killed by SIGKILL from " in story(result)
+    assert " (worker, GPU 0) was killed by SIGKILL from the parent, " in story(result)
 
 
 def test_only_the_child_knows(tree):
