@@ -26,7 +26,9 @@ struct Raised {
 struct Occurrence {
   Time time;
   uint32_t thread;
-  uint32_t reserved;
+  // How many of the exception's innermost Python frames are its traceback. The rest called the
+  // frame that caught it. Zero stands for all.
+  uint32_t traceback_depth;
   Raised exception;
   // The first of the chain that it was raised from, if any.
   Raised origin;

@@ -105,7 +105,7 @@ LAYOUT(GraphNodeCell, 32, AT(previous, 4) AT(child_last_node, 8) AT(kernel, 12) 
 LAYOUT(NotebookCell, 32, AT(file, 4) AT(source, 8) AT(number, 12))
 
 LAYOUT(Raised, 16, AT(type, 0) AT(message, 4) AT(stacks, 8))
-LAYOUT(Occurrence, 48, AT(time, 0) AT(thread, 8) AT(exception, 16) AT(origin, 32))
+LAYOUT(Occurrence, 48, AT(time, 0) AT(thread, 8) AT(traceback_depth, 12) AT(exception, 16) AT(origin, 32))
 LAYOUT(ExceptionRecord, 176, AT(sighting, 0) AT(count, 8) AT(last, 16) AT(described, 24)
   AT(first, 32) AT(latest, 80))
 

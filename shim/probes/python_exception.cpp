@@ -50,12 +50,7 @@ void record_caught(const Reference& exception, const Reference& traceback) {
   memory::note_exception_after_query();
   record_exception(sighting, kind, [&](format::Occurrence& occurrence) {
     is_described = true;
-    occurrence.exception = describe(exception);
-    Reference origin = raised_from(exception);
-    for (size_t depth = 2; depth < kLongestChain && raised_from(origin); ++depth) {
-      origin = raised_from(origin);
-    }
-    if (origin) occurrence.origin = describe(origin);
+    describe_handled(exception, occurrence);
   });
   record_notebook_cells();
   if (is_described) note_surroundings(exception, own_message(exception).bytes(), false);

@@ -59,14 +59,33 @@ Body* body_of(Object* object) {
   return reinterpret_cast<Body*>(reinterpret_cast<char*>(object) + load_relaxed(header_size));
 }
 
-Ref record_frames(const Reference& exception) {
+size_t traceback_depth(const Reference& exception) {
   size_t depth = 0;
   for (Reference entry = exception["__traceback__"]; entry; entry = entry["tb_next"]) ++depth;
-  Ref stack = depth > format::kMaxStackDepth ? heap.intern(format::PythonFrameCell{}) : 0;
+  return depth;
+}
+
+Ref record_frame_at(Ref caller, const Reference& frame, const Reference& line) {
+  return record_frame(caller, frame["f_code"], line ? api.to_long(line.get()) : 0);
+}
+
+// The traceback, and before it `caller` and the frames that called that, which must be running.
+Ref record_frames(const Reference& exception, Reference caller = Reference(nullptr)) {
+  size_t depth = traceback_depth(exception);
+  // Borrowed, since a frame that is running stays alive.
+  std::array<Object*, format::kMaxStackDepth> callers{};
+  size_t count = 0;
+  for (; caller && depth + count < callers.size(); caller = caller["f_back"]) {
+    callers[count++] = caller.get();
+  }
+  Ref stack = caller || depth > format::kMaxStackDepth ? heap.intern(format::PythonFrameCell{}) : 0;
+  while (count != 0) {
+    const Reference frame = borrowed(callers[--count]);
+    stack = record_frame_at(stack, frame, frame["f_lineno"]);
+  }
   for (Reference entry = exception["__traceback__"]; entry; entry = entry["tb_next"]) {
     if (depth-- > format::kMaxStackDepth) continue;
-    const Reference line = entry["tb_lineno"];
-    stack = record_frame(stack, entry["tb_frame"]["f_code"], line ? api.to_long(line.get()) : 0);
+    stack = record_frame_at(stack, entry["tb_frame"], entry["tb_lineno"]);
   }
   return stack;
 }
@@ -93,6 +112,12 @@ Ref record_message(const Reference& exception) {
   const Ref message = trace::heap_text(text, kLongestMessage);
   platform::release_pages(text, size);
   return message;
+}
+
+format::Raised describe(const Reference& exception, Reference caller) {
+  return {trace::heap_text(in_utf8(exception.then(api.type)["__name__"]).bytes()),
+          record_message(exception),
+          {0, record_frames(exception, std::move(caller))}};
 }
 
 // Its type and the line that raised it.
@@ -173,10 +198,16 @@ Reference raised_from(const Reference& exception) {
   return exception["__context__"];
 }
 
-format::Raised describe(const Reference& exception) {
-  return {trace::heap_text(in_utf8(exception.then(api.type)["__name__"]).bytes()),
-          record_message(exception),
-          {0, record_frames(exception)}};
+// A framework's wrapper may be the first to catch it, and then the program's line is among the
+// wrapper's callers. The frames that caught its origin may have moved on since.
+void describe_handled(const Reference& exception, format::Occurrence& occurrence) {
+  occurrence.traceback_depth = static_cast<uint32_t>(traceback_depth(exception));
+  occurrence.exception = describe(exception, exception["__traceback__"]["tb_frame"]["f_back"]);
+  Reference origin = raised_from(exception);
+  for (size_t depth = 2; depth < kLongestChain && raised_from(origin); ++depth) {
+    origin = raised_from(origin);
+  }
+  if (origin) occurrence.origin = describe(origin, Reference(nullptr));
 }
 
 Reference handled_exception() {

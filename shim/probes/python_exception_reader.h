@@ -22,7 +22,8 @@ Reference own_message(const Reference& exception);
 void await_message(const Reference& exception, format::Id note);
 
 format::Stacks record_traceback(const Reference& exception, trace::Pins& pins);
-format::Raised describe(const Reference& exception);
+// Only for the one that the thread is handling.
+void describe_handled(const Reference& exception, format::Occurrence& occurrence);
 
 struct Identity {
   uint64_t kind;

@@ -49,6 +49,27 @@ def test_blames_one_that_the_program_gave_up_at(run):
     assert [each["type"] for each in result.process["exceptions"]] == ["ValueError", "KeyError"]
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_keeps_the_callers_of_the_frame_that_caught_it(run, version):
+    (kind,) = run(case("wrapped", version)).process["caught"]
+    marks = ["raised", "wrapper", "calls the wrapper"]
+    assert python_lines(kind["latest"]["stack"])[:3] == [line_of("caught.py", m) for m in marks]
+
+
+def test_keeps_the_innermost_of_too_many_callers(run):
+    (kind,) = run(case("wrapped_deeply")).process["caught"]
+    functions = [frame["function"] for frame in kind["latest"]["stack"]["python"]]
+    assert functions[:200] == ["serve"] + ["passed_on"] * 199
+    assert "wrapped" not in functions
+
+
+def test_shows_the_programs_line_for_an_error_that_tensorflow_passed_on(run):
+    result = run(python("tensorflow", "tensorflow_caught.py"))
+    assert result.cause == "out-of-memory"
+    location = result.report["verdict"]["location"]
+    assert location["line"] == line_of("tensorflow_caught.py", "too large")[1]
+
+
 def test_does_not_blame_one_that_work_followed(run):
     assert run(case("gets_over_it")).process["exceptions"] == []
 

@@ -49,7 +49,8 @@ bool is_request(const Caught& caught) {
 bool was_shown_at_prompt(const Caught& caught) {
   const std::vector<Frame> frames = caught.latest[0].stack.python_frames();
   if (frames.empty()) return false;
-  const Frame& catcher = frames.back();
+  const size_t depth = caught.traceback_depth;
+  const Frame& catcher = depth != 0 && depth < frames.size() ? frames[depth - 1] : frames.back();
   return catcher.function == "runcode" || catcher.file.ends_with("/interactiveshell.py") ||
          catcher.file.starts_with("<python-input") || catcher.file == "<console>" ||
          catcher.file == "<input>";
@@ -90,9 +91,13 @@ std::vector<Caught> find_caught(const Trace& trace, TraceSymbols& symbols) {
   constexpr size_t kMaxKinds = 256;
   std::vector<Caught> found;
   for (const format::ExceptionRecord& kind : trace.exceptions) {
-    Caught caught = {kind.sighting, kind.count,
-                     chain_of(trace, symbols, kind.latest[kind.described % 2], kind.sighting),
-                     chain_of(trace, symbols, kind.first, kind.sighting), kind.last};
+    const format::Occurrence& latest = kind.latest[kind.described % 2];
+    Caught caught = {kind.sighting,
+                     kind.count,
+                     chain_of(trace, symbols, latest, kind.sighting),
+                     chain_of(trace, symbols, kind.first, kind.sighting),
+                     kind.last,
+                     latest.traceback_depth};
     if (!caught.latest.empty() && found.size() < kMaxKinds) found.push_back(std::move(caught));
   }
   std::ranges::stable_sort(found, {}, &Caught::last);

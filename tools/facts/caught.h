@@ -18,6 +18,8 @@ struct Caught {
   ExceptionChain latest;
   ExceptionChain first;
   format::Time last = 0;
+  // Of the latest, as in format::Occurrence.
+  uint32_t traceback_depth = 0;
 };
 
 const char* sighting_name(format::Sighting sighting);

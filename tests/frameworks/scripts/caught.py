@@ -59,6 +59,28 @@ def gives_up():
         sys.exit(2)
 
 
+def passed_on(depth=0):
+    """As a framework's wrapper does to tidy a traceback, before the program sees it."""
+    if depth:
+        passed_on(depth - 1)
+    try:
+        serve(0)  # wrapper
+    except ValueError:
+        traceback.format_exc()
+        raise
+
+
+def wrapped(depth=0):
+    try:
+        passed_on(depth)  # calls the wrapper
+    except ValueError:
+        sys.exit(2)
+
+
+def wrapped_deeply():
+    wrapped(300)
+
+
 def gets_over_it():
     logged()
     sys.exit(2)
